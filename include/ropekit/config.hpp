@@ -1,0 +1,64 @@
+// What describes a model's rotation, and the limits on it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "scaling.hpp"
+#include "status.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+
+inline constexpr Index max_head_dim = 4096;
+inline constexpr Index max_max_position = Index{1} << 31;
+inline constexpr Index max_table_bytes = Index{1} << 30;
+inline constexpr int max_axes = 8;
+
+/// Which two elements of the rotated span form pair j. There is no default: the wrong one fails silently.
+enum class RopeKind {
+  Unset,
+  Interleaved,  ///< (2j, 2j + 1)
+  SplitHalf,    ///< (j, j + rotary_dim / 2)
+};
+
+/// The instruction set that rotates.
+enum class Path { Portable, Avx2, Avx512, Avx512Bf16, Neon };
+
+/// Which position axis drives each pair. axes.hpp builds the usual patterns.
+struct Axes {
+  int count = 1;
+  std::vector<std::uint8_t> of_pair{};  ///< One axis per pair; empty when there is a single axis.
+  bool spatial = false;                 ///< An image grid, for which one list of positions is refused.
+};
+
+struct Config {
+  Index head_dim = 0;
+  double base = 10000;
+  Index max_position = 0;             ///< Positions lie in [0, max_position).
+  std::optional<Index> rotary_dim{};  ///< Width of the rotated span; the whole head if unset.
+  Index rotary_offset = 0;            ///< First rotated element of a head.
+  RopeKind kind = RopeKind::Unset;    ///< Needed unless the pairing is a template argument.
+  Scaling scaling{};
+  std::optional<Index> sequence_length{};  ///< Largest position + 1; dynamic NTK and LongRoPE need it.
+  double gain = 1;                         ///< Multiplies the rotated span, on top of the scaling's own gain.
+  bool reversed = false;                   ///< Turn the other way.
+  Axes axes{};
+  std::optional<Path> path{};  ///< The fastest that the CPU has if unset.
+};
+
+namespace detail {
+
+inline Index rotary_dim_of(const Config& config) { return config.rotary_dim.value_or(config.head_dim); }
+
+inline bool check_span(Status& status, const Config& config) {
+  const Index head = config.head_dim, rotary = rotary_dim_of(config), offset = config.rotary_offset;
+  if (head < 2 || head > max_head_dim) return status.refuse("head_dim is {}; it must be 2 to {}", head, max_head_dim);
+  if (rotary < 2 || rotary > head || rotary % 2 != 0) {
+    return status.refuse("rotary_dim is {}; it must be even and 2 to head_dim ({})", rotary, head);
+  }
+  return (offset >= 0 && offset <= head - rotary) ||
+         status.refuse("rotary_offset is {}; it must be 0 to head_dim - rotary_dim ({})", offset, head - rotary);
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END
