@@ -21,6 +21,10 @@ enum class RopeKind {
   SplitHalf,    ///< (j, j + rotary_dim / 2)
 };
 
+inline const char* name(RopeKind kind) {
+  return kind == RopeKind::Interleaved ? "Interleaved" : (kind == RopeKind::SplitHalf ? "SplitHalf" : "Unset");
+}
+
 /// The instruction set that rotates.
 enum class Path { Portable, Avx2, Avx512, Avx512Bf16, Neon };
 

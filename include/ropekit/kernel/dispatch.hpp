@@ -1,0 +1,45 @@
+// Runs a job, a struct with `template <class Isa> void run() const`, on one path's layer.
+//
+// Everything between a layer's `enter` and its members is ROPEKIT_INLINE: Clang's `flatten` goes one level deep.
+#pragma once
+
+#include "avx512.hpp"
+#include "cpu.hpp"
+#include "neon.hpp"
+#include "portable.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// `Stored` is the element type that the job writes.
+template <class Stored, class Job>
+ROPEKIT_INLINE void dispatch([[maybe_unused]] Path path, const Job& job) {
+#if defined(ROPEKIT_X86)
+  if constexpr (std::is_same_v<Stored, bfloat16>) {
+    if (path == Path::Avx512Bf16) return Avx512Bf16::enter(job);
+  }
+  if (path >= Path::Avx512) return Avx512::enter(job);
+  if (path == Path::Avx2) return Avx2::enter(job);
+#elif defined(ROPEKIT_NEON)
+  if (path == Path::Neon) return Neon::enter(job);
+#endif
+  Portable::enter(job);
+}
+
+template <class Isa, class Real>
+using Vec = std::conditional_t<std::is_same_v<Real, double>, typename Isa::F64, typename Isa::F32>;
+
+template <class Isa, class Real>
+inline constexpr int lanes_of = static_cast<int>(sizeof(Vec<Isa, Real>) / sizeof(Real));
+
+// Calls `job.step<Isa>(extra..., i)` for each whole vector in [0, length), then with the count of what is left.
+template <class Isa, class Real, class Job, class... Extra>
+ROPEKIT_INLINE void for_each_vector(const Job& job, Index length, Extra&... extra) {
+  constexpr int lanes = lanes_of<Isa, Real>;
+  Index i = 0;
+  for (; i + lanes <= length; i += lanes) job.template step<Isa>(extra..., i);
+  if (i < length) job.template step<Isa>(extra..., i, static_cast<int>(length - i));
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

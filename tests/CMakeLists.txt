@@ -1,0 +1,19 @@
+find_package(Catch2 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(test_support STATIC support/main.cpp)
+target_compile_options(test_support PRIVATE -O0)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC ropekit::ropekit Catch2::Catch2 nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(test_support PUBLIC ROPEKIT_CONFORMANCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/conformance")
+
+# One executable for each folder of tests.
+foreach(folder core model inspect)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE test_support)
+    add_test(NAME ${folder} COMMAND ${folder}_tests)
+  endif()
+endforeach()
