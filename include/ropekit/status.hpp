@@ -35,10 +35,11 @@ class [[nodiscard]] Status {
   }
 
  private:
-  // Three value types keep the instantiations of `record` few.
+  // Four value types keep the instantiations of `record` few.
   template <class Value>
   static auto widen(Value value) {
-    using Number = std::conditional_t<std::is_floating_point_v<Value>, double, long long>;
+    using Integer = std::conditional_t<std::is_unsigned_v<Value>, unsigned long long, long long>;
+    using Number = std::conditional_t<std::is_floating_point_v<Value>, double, Integer>;
     return static_cast<std::conditional_t<std::is_pointer_v<Value>, const char*, Number>>(value);
   }
 
@@ -55,6 +56,7 @@ class [[nodiscard]] Status {
     format += format[length] == '\0' ? length : length + 2;
   }
   ROPEKIT_COLD void append(long long value) { std::snprintf(end(), room(), "%lld", value); }
+  ROPEKIT_COLD void append(unsigned long long value) { std::snprintf(end(), room(), "%llu", value); }
   ROPEKIT_COLD void append(double value) { std::snprintf(end(), room(), "%g", value); }
   ROPEKIT_COLD void append(const char* value) { std::snprintf(end(), room(), "%s", value); }
   char* end() { return text_ + std::strlen(text_); }

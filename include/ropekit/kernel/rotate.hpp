@@ -231,9 +231,9 @@ struct Rotate {
        ...);
     }
     Isa::fill(one, Real{1});
-    if constexpr (parts > 2)
-      ((Part < 2 ? Isa::mul_add(sums[Part], one, sums[(Part + 2) % parts], sums[Part]) : void()), ...);
-    if constexpr (parts > 1) Isa::mul_add(sums[0], one, sums[1], sums[0]);
+    for (Index half = parts / 2; half > 0; half /= 2) {
+      for (Index part = 0; part < half; ++part) Isa::mul_add(sums[part], one, sums[part + half], sums[part]);
+    }
     return Isa::sum(sums[0]);
   }
 

@@ -1,0 +1,42 @@
+find_package(benchmark REQUIRED)
+find_package(Threads REQUIRED)
+
+# ropekit is timed as users build it: -O2 and no -m flag.
+add_executable(rope_bench main.cpp grid.cpp features.cpp)
+target_compile_options(rope_bench PRIVATE -O2)
+target_compile_definitions(rope_bench PRIVATE BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+target_link_libraries(rope_bench PRIVATE ropekit::ropekit benchmark::benchmark Threads::Threads)
+
+function(add_plain_loop build)
+  add_library(plain_${build} OBJECT plain_loop.cpp)
+  target_compile_features(plain_${build} PRIVATE cxx_std_17)
+  target_compile_definitions(plain_${build} PRIVATE BENCH_BUILD=${build})
+  target_compile_options(plain_${build} PRIVATE -O3 -ffp-contract=fast -fopenmp-simd ${ARGN})
+  target_link_libraries(rope_bench PRIVATE plain_${build})
+endfunction()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_plain_loop(native -march=native -mprefer-vector-width=512)
+  add_plain_loop(avx2 -march=haswell)
+else()
+  add_plain_loop(native -march=native)
+endif()
+
+# A peer joins when CMake finds it, for instance through CMAKE_PREFIX_PATH.
+function(add_peer package target)
+  find_package(${package} QUIET)
+  if(${package}_FOUND)
+    message(STATUS "Benchmarking against ${package}")
+    string(TOUPPER ${package} upper)
+    target_sources(rope_bench PRIVATE peers/${package}.cpp)
+    target_compile_definitions(rope_bench PRIVATE BENCH_${upper})
+    target_link_libraries(rope_bench PRIVATE ${target})
+  endif()
+endfunction()
+enable_language(C)
+add_peer(ncnn ncnn)
+add_peer(onnxruntime onnxruntime::onnxruntime)
+add_peer(ggml ggml::ggml)
+if(TARGET onnxruntime::onnxruntime)  # conda-forge keeps the headers two folders below where the package says.
+  target_include_directories(rope_bench SYSTEM PRIVATE
+    $<TARGET_PROPERTY:onnxruntime::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>/core/session)
+endif()

@@ -1,0 +1,65 @@
+// Choosing a path, on processors and systems that are only described.
+#include <cstdlib>
+
+#include "support/tensor.hpp"
+
+using namespace test;
+
+namespace {
+
+// Starts with every feature.
+struct DescribedCpu {
+  std::uint32_t highest_leaf = 13, features = ~0U, extended = ~0U, subleaves = 1, bf16 = ~0U, saved_state = 0xe7;
+  bool on_use = false;
+
+  detail::CpuidLeaf cpuid(int leaf, int subleaf) const {
+    REQUIRE(leaf <= static_cast<int>(highest_leaf));
+    if (leaf == 7) return {subleaf == 0 ? subleaves : bf16, extended, 0, 0};
+    return {highest_leaf, 0, features, 0};
+  }
+  std::uint32_t xcr0() const {
+    REQUIRE((features >> 27 & 1) == 1);
+    return saved_state;
+  }
+  bool enables_avx512_on_use() const { return on_use; }
+};
+
+Path path_with(std::uint32_t DescribedCpu::*field, std::uint32_t value) {
+  DescribedCpu cpu;
+  cpu.*field = value;
+  return detail::best_x86_path(cpu);
+}
+
+}  // namespace
+
+TEST_CASE("detection asks both the CPU and the operating system") {
+  CHECK(detail::best_x86_path(DescribedCpu{}) == Path::Avx512Bf16);
+  CHECK(path_with(&DescribedCpu::bf16, ~(1U << 5)) == Path::Avx512);
+  CHECK(path_with(&DescribedCpu::subleaves, 0) == Path::Avx512);
+  CHECK(path_with(&DescribedCpu::saved_state, 0x7) == Path::Avx2);
+  CHECK(path_with(&DescribedCpu::saved_state, 0x3) == Path::Portable);
+  CHECK(path_with(&DescribedCpu::highest_leaf, 5) == Path::Portable);
+  CHECK(path_with(&DescribedCpu::extended, ~(1U << 5)) == Path::Portable);
+  for (const int f_dq_bw_vl : {16, 17, 30, 31})
+    CHECK(path_with(&DescribedCpu::extended, ~(1U << f_dq_bw_vl)) == Path::Avx2);
+  for (const int fma_osxsave_avx_f16c : {12, 27, 28, 29})
+    CHECK(path_with(&DescribedCpu::features, ~(1U << fma_osxsave_avx_f16c)) == Path::Portable);
+
+  DescribedCpu macos;
+  macos.saved_state = 0x7;
+  macos.on_use = true;
+  CHECK(detail::best_x86_path(macos) == Path::Avx512Bf16);
+}
+
+// An emulated run names the path that it must reach in ROPEKIT_EXPECTED_PATH.
+TEST_CASE("the default is the best path, and any supported one can be forced") {
+  Config config = config_of(8, RopeKind::SplitHalf);
+  config.path.reset();
+  CHECK(RotaryEmbedding<float>(config).path() == supported_paths().back());
+  if (const char* expected = std::getenv("ROPEKIT_EXPECTED_PATH")) CHECK(name(best_path()) == std::string(expected));
+  for (const Path path : {Path::Portable, Path::Avx2, Path::Avx512, Path::Avx512Bf16, Path::Neon}) {
+    config.path = path;
+    REQUIRE(RotaryEmbedding<float>::check_config(config).ok() == is_supported(path));
+    if (is_supported(path)) CHECK(RotaryEmbedding<float>(config).path() == path);
+  }
+}
