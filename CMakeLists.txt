@@ -1,18 +1,42 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.21...3.25)
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/ropekit/platform.hpp)
 file(STRINGS include/ropekit/platform.hpp version REGEX "^#define ROPEKIT_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
+# No language yet: installing headers needs no compiler.
 project(ropekit VERSION ${version} DESCRIPTION "Rotary position embeddings for CPU inference" LANGUAGES NONE)
 
 option(ROPEKIT_BUILD_TESTS "Build the tests" OFF)
 option(ROPEKIT_BUILD_EXAMPLES "Build the examples" OFF)
 option(ROPEKIT_BUILD_BENCH "Build the benchmarks" OFF)
+option(ROPEKIT_INSTALL "Install the headers and package files" ${PROJECT_IS_TOP_LEVEL})
+option(ROPEKIT_USE_SINGLE_HEADER "Build everything against the generated rope.hpp alone" OFF)
 
 add_library(ropekit INTERFACE)
 add_library(ropekit::ropekit ALIAS ropekit)
-target_include_directories(ropekit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ropekit INTERFACE cxx_std_17)
+
+if(PROJECT_IS_TOP_LEVEL OR ROPEKIT_USE_SINGLE_HEADER)
+  set(single_header ${PROJECT_BINARY_DIR}/single_include/rope.hpp)
+  file(GLOB_RECURSE parts CONFIGURE_DEPENDS include/*.hpp)
+  add_custom_command(
+    OUTPUT ${single_header}
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${single_header} -P ${PROJECT_SOURCE_DIR}/cmake/single_header.cmake
+    DEPENDS ${parts} LICENSE cmake/single_header.cmake
+    VERBATIM)
+  add_custom_target(single_header DEPENDS ${single_header})
+endif()
+if(ROPEKIT_USE_SINGLE_HEADER)
+  add_dependencies(ropekit single_header)
+  target_include_directories(ropekit INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/single_include>)
+else()
+  target_include_directories(ropekit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endif()
+
+if(ROPEKIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(ROPEKIT_BUILD_TESTS OR ROPEKIT_BUILD_EXAMPLES OR ROPEKIT_BUILD_BENCH)
   enable_language(CXX)
