@@ -30,8 +30,9 @@ inline constexpr Model models[] = {
     {"afmoe", 2048, 16, 128, 32, 16384, 1e4},
     {"apertus", 4096, 32, 0, 32, 65536, 12e6},
     {"arcee", 2560, 32, 0, 32, 4096, 1e4},
-    {"aria_text deepseek_ocr2_text exaone4 exaone_moe granite granitemoe granitemoe_swa granitemoehybrid "
-     "granitemoeshared hunyuan_v1_dense hunyuan_v1_moe hunyuan_vl_text hyperclovax idefics granite4_vision_text llama "
+    {"aria_text deepseek_ocr2_text exaone4 exaone_moe granite granite4_vision_text granitemoe granitemoe_swa "
+     "granitemoehybrid "
+     "granitemoeshared hunyuan_v1_dense hunyuan_v1_moe hunyuan_vl_text hyperclovax idefics llama "
      "olmo olmo2",
      4096, 32, 0, 32, 2048, 1e4},
     {"axk1", 7168, 64, 192, 61, 32768, 1e4, Adjacent | Latent},

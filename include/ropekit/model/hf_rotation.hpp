@@ -73,12 +73,16 @@ class Rotation {
     return legacy_[key].exists() ? legacy_[key] : own_[key];
   }
   Value setting(const char* key) const { return overrides_[key].exists() ? overrides_[key] : keys_[key]; }
+  Value spelled(const char* key, std::initializer_list<const char*> aliases) const {
+    for (const char* alias : aliases) {
+      if (!setting(key) && keys_[alias]) return keys_[alias];
+    }
+    return setting(key);
+  }
   Value for_this_layer(const Value& value) const {
     return value.is_list() && model_.varies_by_layer() ? model_.entry(value, (std::max)(index_, Index{0})) : value;
   }
-  Value declared_context() const {
-    return keys_["max_position_embeddings"] | keys_["n_positions"] | keys_["max_seq_len"];
-  }
+  Value declared_context() const { return spelled("max_position_embeddings", {"n_positions", "max_seq_len"}); }
 
   void read_rope_type() {
     const Value named = legacy_["rope_type"] | legacy_["type"] | take("rope_type") | take("type");
@@ -105,7 +109,8 @@ class Rotation {
     if (model_.is("granite_swa granitemoe_swa")) base = keys_["layer_rope_theta"] | base;
     if (!base) {
       const bool is_neox = model_.is("gpt_neox gpt_neox_japanese");
-      base = keys_[defaults_ ? defaults_->base_key : is_neox ? "rotary_emb_base" : "rope_theta"];
+      const Value outer = keys_[defaults_ ? defaults_->base_key : is_neox ? "rotary_emb_base" : "rope_theta"];
+      if (outer.exists()) base = outer;
       if (!base && model_.is("dbrx")) base = keys_["attn_config"]["rope_theta"];
       if (!base && (model_.is("nomic_bert") || !model_.known)) base = keys_["rotary_emb_base"] | base;
       if (base.is_null() && model_.is("modernbert modernbert-decoder")) base = keys_["global_rope_theta"];
@@ -126,11 +131,10 @@ class Rotation {
         "roformer stablelm");
     if (given && !ignores_key) return given.whole(2, max_head_dim);
     if (!given.exists() && row.head_dim > 0) return row.head_dim;
-    const Value hidden = model_.is("qwen2_vl_vision")
-                             ? keys_["embed_dim"]
-                             : keys_["n_embed"] | keys_["n_embd"] | keys_["d_model"] | setting("hidden_size");
-    const Value heads = keys_["n_head"] | keys_["n_heads"] | keys_["num_heads"] | keys_["decoder_num_attention_heads"] |
-                        setting("num_attention_heads");
+    const Value hidden =
+        model_.is("qwen2_vl_vision") ? keys_["embed_dim"] : spelled("hidden_size", {"n_embd", "n_embed", "d_model"});
+    const Value heads =
+        spelled("num_attention_heads", {"n_head", "n_heads", "num_heads", "decoder_num_attention_heads"});
     const Index width = (model_.is("zamba2") ? 2 : 1) * hidden.size_or(hidden.is_null() ? 0 : row.hidden_size);
     const Index head = width / heads.size_or(heads.is_null() ? 0 : row.heads);
     require(head >= 2 && head <= max_head_dim, "{} over {} is {}; a head must be 2 to {} wide", hidden.key(),
