@@ -46,9 +46,9 @@ GgufValue look_up(const gguf_context* keys, ggml_context* tensors, GgufEntry ent
 }  // namespace
 
 TEST_CASE("a GGUF file gives the rotation of its config.json") {
-  const std::string name = GENERATE(as<std::string>(), "llama31_8b", "phi2", "qwen25_7b_yarn", "deepseek_v2_lite",
-                                    "ministral3_8b", "olmo3_32b_full", "qwen3_vl_8b", "phi4_mini_long",
-                                    "gemma3_4b_full", "gemma3_27b_sliding", "gemma4_31b_full", "gemma4_31b_sliding");
+  const std::string name = GENERATE("llama31_8b", "phi2", "qwen25_7b_yarn", "deepseek_v2_lite", "ministral3_8b",
+                                    "olmo3_32b_full", "qwen3_vl_8b", "phi4_mini_long", "gemma3_4b_full",
+                                    "gemma3_27b_sliding", "gemma4_31b_full", "gemma4_31b_sliding");
   INFO(name);
   const auto sample = nlohmann::json::parse(std::ifstream(ROPEKIT_CONFORMANCE_DIR "/hf/" + name + ".json"));
   const auto& expect = sample["expect"];
