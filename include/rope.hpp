@@ -4,6 +4,7 @@
 #include "ropekit/axes.hpp"
 #include "ropekit/computed_rope.hpp"
 #include "ropekit/embedding.hpp"
+#include "ropekit/inspect/diagnose.hpp"
 #include "ropekit/model/ggml.hpp"
 #include "ropekit/model/gguf.hpp"
 #include "ropekit/model/hf.hpp"
