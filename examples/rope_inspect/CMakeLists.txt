@@ -1,0 +1,30 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
+
+# The program runs for milliseconds, and optimising its libraries would take longer than all else in this folder.
+add_compile_options(-O0)
+
+add_library(rope_inspect_model STATIC model.cpp print.cpp)
+target_link_libraries(rope_inspect_model PUBLIC ropekit::ropekit fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+add_executable(rope-inspect main.cpp draw.cpp)
+target_link_libraries(rope-inspect PRIVATE rope_inspect_model CLI11::CLI11 pugixml::pugixml)
+
+set(samples ${CMAKE_CURRENT_SOURCE_DIR}/samples)
+add_test(NAME rope_inspect
+         COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:rope-inspect> -DSAMPLES=${samples}
+                 -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch -P ${CMAKE_CURRENT_SOURCE_DIR}/program_test.cmake)
+
+add_executable(printed_cpp_test printed_cpp_test.cpp)
+set(awkward_text_flags --pairing interleaved)
+foreach(sample awkward_text llama3 longrope mrope two_layer_types yarn)
+  add_custom_command(OUTPUT ${sample}.hpp
+                     COMMAND rope-inspect ${samples}/${sample} ${${sample}_flags} --format cpp > ${sample}.hpp
+                     DEPENDS rope-inspect ${samples}/${sample}/config.json)
+  target_sources(printed_cpp_test PRIVATE ${sample}.hpp)
+endforeach()
+target_include_directories(printed_cpp_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(printed_cpp_test PRIVATE SAMPLES="${samples}")
+target_link_libraries(printed_cpp_test PRIVATE rope_inspect_model)
+add_test(NAME rope_inspect_printed_cpp COMMAND printed_cpp_test)
