@@ -25,12 +25,14 @@ struct Sample {
   std::vector<Index> positions;
   std::vector<float> before, after;
 
-  Sample(const Config& config, std::vector<Index> at, Format format, Index head_count = 4, unsigned seed = 1)
+  Sample(const Config& config, std::vector<Index> at, Format format, Index head_count = 4, unsigned seed = 1,
+         unsigned percent_zero = 0)
       : heads(head_count), head_dim(config.head_dim), positions(std::move(at)) {
     std::mt19937 random(seed);
     const auto round = [&](float value) { return rounded(value, format); };
     before.resize(positions.size() * static_cast<std::size_t>(heads * head_dim));
     for (float& value : before) value = round(static_cast<float>(random() % 400001) * 1e-5F - 2);
+    for (float& value : before) value = random() % 100 < percent_zero ? 0 : value;
     after = before;
     const Frequencies truth = frequencies(config);
     const auto gain = static_cast<float>(truth.gain);
@@ -164,6 +166,13 @@ TEST_CASE("data that cannot tell says so") {
     CHECK((found.kind && found.decay && !found.base));
     CHECK_THAT(found.summary, mentions("If rotary_dim is 64"));
   }
+  SECTION("frequencies that start again, as an image's do, have no one base") {
+    std::vector<double> per_pair;
+    for (int j = 0; j < 32; ++j) per_pair.push_back(std::pow(1e4, -(j % 16) / 16.0));
+    config.scaling = CustomFrequencies{per_pair};
+    const Diagnosis found = Sample(config, spread, Format::F32).against(config);
+    CHECK((found.kind && found.frequencies.size() == 32 && !found.base));
+  }
   SECTION("positions that are off by one") {
     Sample sample(config, spread, Format::F32);
     for (Index& position : sample.positions) ++position;
@@ -186,7 +195,7 @@ TEST_CASE("data that cannot tell says so") {
 
 TEST_CASE("nothing wrong is named for random rotations") {
   const char* wanted = std::getenv("ROPEKIT_DIAGNOSIS_TRIALS");
-  const int trials = wanted != nullptr ? std::atoi(wanted) : 200;
+  const int trials = wanted != nullptr ? std::atoi(wanted) : 600;
   int pairings = 0, bases = 0;
   for (int seed = 0; seed < trials; ++seed) {
     std::mt19937 random(static_cast<unsigned>(seed));
@@ -207,8 +216,9 @@ TEST_CASE("nothing wrong is named for random rotations") {
       positions[i] = step == 0 ? below(reach) : first + step * static_cast<Index>(i);
     }
     const Format format = pick(Format::F32, Format::F16, Format::Bf16);
+    const Index heads = 1 + below(4);
     const Diagnosis found =
-        Sample(config, positions, format, 1 + below(4), static_cast<unsigned>(seed)).against(config);
+        Sample(config, positions, format, heads, static_cast<unsigned>(seed), pick(0U, 0U, 0U, 50U)).against(config);
     INFO("seed " << seed << ", rotary_dim " << *config.rotary_dim << " at " << config.rotary_offset << ", base "
                  << config.base << ", scaling " << config.scaling.index() << ", first position " << positions[0]
                  << " of " << positions.size() << '\n'
@@ -246,18 +256,23 @@ TEST_CASE("the outputs of transformers and ggml are diagnosed") {
       truth.gain = expect["attention_factor"];
       truth.scaling = CustomFrequencies{real};
       if (axes > 1) truth.axes = {static_cast<int>(axes), expect["axis_of_pair"]};
-      Diagnosis found = inspect::diagnose(heads_first(before, 1, seq, truth.head_dim),
-                                          heads_first(std::as_const(after), 1, seq, truth.head_dim),
-                                          per_axis(positions.data(), axes, seq), truth);
+      const Diagnosis found =
+          inspect::diagnose(heads_first(before, 1, seq, truth.head_dim), heads_first(after, 1, seq, truth.head_dim),
+                            per_axis(positions.data(), axes, seq), truth);
       INFO(file.path() << '\n' << found.summary);
       ++cases;
       spans += is_exactly(found.rotary_dim, *truth.rotary_dim) && is_exactly(found.rotary_offset, truth.rotary_offset);
       bases += found.base.has_value();
-      if (found.base) {  // The files hold float frequencies, not a base; the furthest unscaled pair gives it best.
-        const auto j = static_cast<std::size_t>(found.unscaled_pairs / 2);
-        CHECK(found.base->contains(
-            std::pow(real[0] / real[j], static_cast<double>(real.size()) / static_cast<double>(j))));
-        found.base.reset();
+      if (json.contains("args")) {
+        truth.base = json["args"]["freq_base"];
+      } else {
+        const auto& type = json["layer_type"];
+        Config model = config_from_hf(json["config"], type.is_null() ? "" : type.get<std::string>());
+        if (!json["seq_len"].is_null()) model.sequence_length = json["seq_len"].get<Index>();
+        const bool changes_base = std::holds_alternative<NtkScaling>(model.scaling) ||
+                                  std::holds_alternative<DynamicNtkScaling>(model.scaling);
+        truth.base =
+            changes_base ? std::pow(frequencies(model).per_pair[1], -static_cast<double>(real.size())) : model.base;
       }
       check_nothing_wrong(found, truth);
       CHECK((found.kind && found.gain));
@@ -267,7 +282,7 @@ TEST_CASE("the outputs of transformers and ggml are diagnosed") {
   // The others end in pairs that barely move by the files' last position, or follow no base.
   INFO(cases << " cases, " << spans << " spans, " << bases << " bases");
   CHECK(spans > cases * (format == Format::F32 ? 0.95 : 0.8));
-  CHECK(bases > cases * (format == Format::F32 ? 0.9 : 0.75));
+  CHECK(bases > cases * (format == Format::F32 ? 0.8 : 0.7));
 }
 
 TEST_CASE("diagnose refuses bad input") {

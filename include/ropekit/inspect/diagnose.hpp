@@ -20,8 +20,8 @@ struct Diagnosis {
   std::optional<Range<double>> gain;
   std::optional<bool> reversed;
   std::vector<Range<double>> frequencies;  ///< Of the narrowest possible span, once its start is known.
-  /// Among the first `unscaled_pairs` pairs, each is slower than the one before by exp(`decay`). That fixes the base
-  /// once `rotary_dim` is one value. NTK scaling is a change of base, and shows as one.
+  /// Among the first `unscaled_pairs` pairs, each is slower than the one before by exp(`decay`). With `rotary_dim` that
+  /// gives the base, which is set if known within a factor of 2. NTK scaling is a change of base, and shows as one.
   std::optional<Range<double>> decay, base;
   Index unscaled_pairs = 0;
   std::vector<Difference> differences;  ///< From the config, if one was given. Empty if it reproduces the data.
@@ -46,6 +46,8 @@ class Diagnoser {
 
  private:
   using PairMotion = decltype(std::declval<Data>().motion(0, 0));
+  static constexpr double fastest_usual = 1.5;  // Radians a position. Unscaled RoPE starts at 1.
+  static constexpr Interval usual_frequencies{-fastest_usual, fastest_usual};
   struct Decay {
     Interval rate;
     Index pairs;
@@ -87,7 +89,10 @@ class Diagnoser {
       widen(result.rotary_dim, {2 * layout.pairs, 2 * layout.pairs});
     }
     if (result.rotary_offset->low != result.rotary_offset->high) result.frequencies.clear();
-    if (result.decay && result.rotary_dim->low == result.rotary_dim->high) result.base = base_for(2 * core.pairs);
+    if (result.decay) {
+      const Interval base{base_for(result.rotary_dim->low).low, base_for(result.rotary_dim->high).high};
+      if (base.high < 2 * base.low) result.base = base;
+    }
     return obstacle;
   }
 
@@ -139,14 +144,18 @@ class Diagnoser {
     bool forward = false, backward = false;
     for (Index j = 0; j < core.pairs; ++j) {
       motions_.push_back(data_.motion(core.first_of(j), core.second_of(j)));
-      const std::optional<Interval> frequency = data_.frequency(motions_.back());
+      const std::optional<Interval> frequency = frequency_in(motions_.back(), {-data_.fastest, data_.fastest});
       if (!frequency) {
         result.frequencies.clear();
         return false;
       }
       result.frequencies.push_back(*frequency);
-      forward = forward || frequency->low > 0;
-      backward = backward || frequency->high < 0;
+      // Even positions cannot tell f from f - pi, so the direction goes by the usual frequencies where one fits.
+      const bool unusual = largest_size(*frequency) > fastest_usual;
+      const Interval usual =
+          unusual ? frequency_in(motions_.back(), usual_frequencies).value_or(*frequency) : *frequency;
+      forward = forward || usual.low > 0;
+      backward = backward || usual.high < 0;
     }
     if (forward != backward) result.reversed = backward;
     return true;
@@ -157,19 +166,20 @@ class Diagnoser {
   bool is_cliff(const Geometry& core, Index outside, Index edge) const {
     const Index x = core.first_of(outside), y = core.second_of(outside);
     if (x < 0 || !data_.gain_as_pair(x, y)) return false;
-    const std::optional<Interval> speed = data_.frequency(data_.motion(x, y));
+    const std::optional<Interval> speed = frequency_in(data_.motion(x, y), usual_frequencies);
+    const std::optional<Interval> inner = frequency_in(motions_[static_cast<std::size_t>(edge)], usual_frequencies);
     const double drop = outside < 0 ? 2 : 64 * std::pow(1e8, 1 / static_cast<double>(core.pairs + 1));
-    return speed && largest_size(*speed) * drop < smallest_size(result.frequencies[static_cast<std::size_t>(edge)]);
+    return speed && inner && largest_size(*speed) * drop < smallest_size(*inner);
   }
 
-  // Pair 0 is looked for up to 1.5 either way. Where it aliases even there, only the usual 1 is tried.
+  // Where pair 0 aliases even among the usual frequencies, only 1 is tried.
   bool find_decay(const Geometry& core) {
-    const auto allowed = [&](const Interval& range) { return motions_[0].allows(range); };
+    if (motions_[0].least_blur() > 1) return false;  // Fast pairs would fit anything, and favour a low base.
     int found = 0;
     Decay last{};
     for (const double sign : {1.0, -1.0}) {
       const std::optional<Interval> measured =
-          possible_values({(std::min)(0.0, 1.5 * sign), (std::max)(0.0, 1.5 * sign)}, allowed);
+          frequency_in(motions_[0], sign > 0 ? Interval{0, fastest_usual} : Interval{-fastest_usual, 0});
       if (!measured) continue;
       const Interval first =
           largest_size(*measured) < 1.1 * smallest_size(*measured) ? *measured : Interval{sign, sign};
@@ -203,16 +213,27 @@ class Diagnoser {
     Index fitting = 0;
     Interval rate = any;
     for (Index failing = pairs + 1, count = pairs; fitting + 1 < failing; count = (fitting + failing) / 2) {
-      const auto found = fit(any, count);
-      (found ? fitting : failing) = count;
-      rate = found.value_or(rate);
+      const auto rates = fit(any, count);
+      (rates ? fitting : failing) = count;
+      rate = rates.value_or(rate);
     }
     if (fitting < 4 || 4 * fitting < pairs) return std::nullopt;
+    if (fitting < pairs) {  // Scaling slows pairs down. A faster one is something else, such as an image's second axis.
+      const double plain = first.high * std::exp(-rate.low * static_cast<double>(fitting));
+      const Interval slower{(std::min)(plain, 0.0), (std::max)(plain, 0.0)};
+      if (!frequency_in(motions_[static_cast<std::size_t>(fitting)], slower)) return std::nullopt;
+    }
+    // In a narrow span even pair 1 may be scaled; then pair 2 must clearly agree with it.
+    const Interval third = result.frequencies[2];
+    if (rate.high > 2.4 && largest_size(third) > 1.02 * smallest_size(third)) return std::nullopt;
+    // Where angles alias, a fit may be chance. The run's first pairs must find it alone, for the others to confirm it.
+    const Index finders = fitting < pairs ? fitting / 2 : (std::max)(Index{2}, pairs - 4);
+    const Interval found = fit(any, finders).value_or(any);
+    if (found.high > 1.1 * found.low) return std::nullopt;
     // Scaling sets in gradually and would bias the fit, so the answer comes from the pairs within ten times the first.
-    // A run that ends early may be chance: its first half must give the answer alone, for the second to confirm.
-    const Index fast = (std::max)(Index{2}, static_cast<Index>(std::log(10.0) / rate.high));
-    const Interval within = fitting < pairs ? any : Interval{rate.low * 0.8, rate.high * 1.25};
-    const std::optional<Interval> answer = fit(within, (std::min)(fast, fitting < pairs ? fitting / 2 : pairs));
+    const Index fast = std::clamp(static_cast<Index>(std::log(10.0) / rate.high), Index{2}, finders);
+    const Interval within{found.low * 0.8, found.high * 1.25};
+    const std::optional<Interval> answer = fit(within, fast);
     const bool sharp = answer && answer->high < 1.1 * answer->low && answer->low > (std::max)(any.low, within.low) &&
                        answer->high < (std::min)(any.high, within.high);
     return sharp ? std::optional(Decay{*answer, fitting}) : std::nullopt;
@@ -252,12 +273,16 @@ class Diagnoser {
     say("direction: {}", !result.reversed ? "cannot tell" : (*result.reversed ? "reversed" : "forward"));
     say("gain: {}\nbase: {}", shown(result.gain).c_str(), shown(result.base).c_str());
     if (!result.decay) return;
-    if (!result.base) {
-      say("The span may hold pairs too slow to see; larger positions would show them. If rotary_dim is {}, base is {}.",
-          result.rotary_dim->high, shown(std::optional(base_for(result.rotary_dim->high))).c_str());
+    if (const auto [least, most] = *result.rotary_dim; least != most) {
+      say("The span may hold pairs too slow to see; larger positions would show them.");
+      for (const Index width : {least, most}) {
+        say("If rotary_dim is {}, base is {}.", width, shown(std::optional(base_for(width))).c_str());
+      }
     }
-    if (!first_.contains(1) && !first_.contains(-1))
+    if (result.frequencies.empty()) return;  // Pairs cannot be numbered until the span's start is known.
+    if (!first_.contains(1) && !first_.contains(-1)) {
       say("Pair 0 is scaled to {}.", shown(std::optional(first_)).c_str());
+    }
     if (2 * result.unscaled_pairs < result.rotary_dim->low) say("Pairs from {} on are scaled.", result.unscaled_pairs);
   }
 
@@ -305,7 +330,7 @@ class Diagnoser {
       differ("reversed", "the pairs turn the other way from the config's");
     }
     if (result.decay && pairs > 1 && std::abs(wanted.per_pair[1]) > 0) {
-      const Index width = result.base ? result.rotary_dim->low : 2 * layout.pairs;
+      const Index width = result.rotary_dim->low == result.rotary_dim->high ? result.rotary_dim->low : 2 * layout.pairs;
       const Interval base = base_for(width);
       const bool same_decay = result.decay->contains(std::log(std::abs(wanted.per_pair[0] / wanted.per_pair[1])));
       if (result.rotary_dim->contains(width) && !same_decay && !base.contains(config.base)) {

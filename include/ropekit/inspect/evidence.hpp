@@ -80,7 +80,23 @@ struct Motion {
     }
     return false;
   }
+  // In radians, how uncertain the best reading would be for a frequency of 1.
+  double least_blur() const {
+    double least = two_pi;
+    for (const Turns& turns : by_axis) {
+      for (const Turn& turn : turns) {
+        if (std::abs(turn.steps) > 0) least = (std::min)(least, turn.slack + turn.reach * drift);
+      }
+    }
+    return least;
+  }
 };
+
+// Unset if no frequency in `within` makes the pair's angles proportional to the positions.
+template <class Turns>
+std::optional<Interval> frequency_in(const Motion<Turns>& pair, const Interval& within) {
+  return possible_values(within, [&](const Interval& range) { return pair.allows(range); });
+}
 
 template <class Real = double>
 class Evidence {
@@ -116,6 +132,7 @@ class Evidence {
 
   Index head_dim;
   std::optional<inspect::Range<Index>> changed;  // From the first element that changed to the last.
+  double fastest = two_pi / 2;  // At whole positions, anything faster is the same rotation as something slower.
   std::size_t axes() const { return positions_.size(); }
 
   // The gains with which elements x and y may be a pair: every length scales alike and a token's heads turn alike.
@@ -165,12 +182,6 @@ class Evidence {
     return result;
   }
 
-  // Unset if the angles are not proportional to the positions.
-  template <class PairMotion>
-  std::optional<Interval> frequency(const PairMotion& pair) const {
-    return possible_values({-fastest_, fastest_}, [&](const Interval& range) { return pair.allows(range); });
-  }
-
  private:
   // As [token][head][element], with the batch folded into the tokens.
   template <class T>
@@ -197,7 +208,7 @@ class Evidence {
       for (Index token = 0; token < batch * seq; ++token) {
         const auto at = static_cast<Real>(positions.at(token / seq * batch_step(positions, seq) + token % seq, axis));
         require(std::abs(at) <= 1e12, "the position of token {} is {}; its size must be at most 1e12", token, at);
-        if (std::floor(at) < at) fastest_ = 7;  // Past DINOv3's 2 pi.
+        if (std::floor(at) < at) fastest = 7;  // Past DINOv3's 2 pi.
         sorted.emplace_back(at, static_cast<std::size_t>(token));
       }
       std::sort(sorted.begin(), sorted.end());
@@ -231,7 +242,6 @@ class Evidence {
   std::vector<Real> before_, after_;
   std::vector<std::vector<std::pair<Real, std::size_t>>> positions_;  // For each axis, sorted, with their tokens.
   double rounding_ = 0, underflow_ = 0;
-  double fastest_ = two_pi / 2;  // At whole positions, anything faster is the same rotation as something slower.
 };
 
 }  // namespace detail
