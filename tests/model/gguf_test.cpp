@@ -101,6 +101,7 @@ TEST_CASE("each optional GGUF YaRN key changes the result") {
                                                   {"rope.scaling.original_context_length", 512.0}}) {
     CHECK(frequencies(read("qwen2", yarn({entry}))).per_pair != plain.per_pair);
   }
+  CHECK_FALSE(std::get<YarnScaling>(read("gpt-oss", yarn({})).scaling).truncate);
   CHECK(frequencies(read("qwen2", yarn({{"rope.scaling.attn_factor", 2.0}}))).gain == Approx(2 * usual));
   const Frequencies mistral = frequencies(read("mistral3", yarn({{"rope.scaling.yarn_log_multiplier", 1.0}})));
   CHECK((mistral.gain == 1 && mistral.softmax_factor == 1));

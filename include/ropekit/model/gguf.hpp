@@ -214,7 +214,7 @@ class Reader {
 
   YarnScaling yarn(double factor, Index trained) const {
     YarnScaling yarn{factor, trained, positive("rope.scaling.yarn_beta_fast", is("grok") ? 8 : 32),
-                     positive("rope.scaling.yarn_beta_slow", 1), number("rope.scaling.yarn_truncate", 1) != 0};
+                     positive("rope.scaling.yarn_beta_slow", 1), number("rope.scaling.yarn_truncate", is("gpt-oss") ? 0 : 1) != 0};
     const double extend = number("rope.scaling.yarn_ext_factor", 1);
     require(extend == 1 || extend < 0, "rope.scaling.yarn_ext_factor is {}; for other than 1, use config_from_ggml",
             extend);
