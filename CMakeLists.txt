@@ -51,6 +51,7 @@ if(ROPEKIT_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 if(ROPEKIT_BUILD_EXAMPLES)
+  enable_language(C) # For the shim's caller, and for ggml's targets.
   add_subdirectory(examples)
 endif()
 if(ROPEKIT_BUILD_BENCH)
