@@ -11,7 +11,7 @@ int main(int argc, char** argv) try {
   CLI::App app("Continues a prompt greedily with a Llama model, and prints the new token ids.");
   app.add_option("model", folder, "Folder with config.json and model.safetensors")->required();
   app.add_option("tokens", prompt, "Token ids of the prompt")->required();
-  app.add_option("-n,--generate", count, "Tokens to generate")->check(CLI::PositiveNumber)->capture_default_str();
+  app.add_option("-n,--generate", count, "Tokens to generate")->check(CLI::Range(1, 1 << 20))->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
   const tiny_llama::Model model = tiny_llama::load_model(folder);
