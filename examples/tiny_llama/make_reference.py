@@ -37,7 +37,7 @@ def write_seeded_model(folder: Path) -> list[int]:
     """Returns random tokens to run it on."""
     torch.manual_seed(0)
     config = LlamaConfig.from_dict(SEEDED_CONFIG)
-    model = LlamaForCausalLM(config)
+    model = LlamaForCausalLM(config)  # type: ignore[no-untyped-call]
     # The usual small initial weights make attention nearly uniform, which would hide a wrong rotation.
     for weight in model.parameters():
         torch.nn.init.normal_(weight, mean=1.0 if weight.dim() == 1 else 0.0, std=0.25)
@@ -49,7 +49,7 @@ def write_seeded_model(folder: Path) -> list[int]:
 def download_model(name: str, folder: Path, text: Path) -> list[int]:
     """Returns the tokens of `text`."""
     snapshot_download(name, local_dir=folder, allow_patterns=["*.json", "model.safetensors"])
-    return AutoTokenizer.from_pretrained(folder).encode(text.read_text(encoding="utf-8").rstrip())
+    return list(AutoTokenizer.from_pretrained(folder).encode(text.read_text(encoding="utf-8").rstrip()))
 
 
 @torch.inference_mode()
