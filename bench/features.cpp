@@ -176,7 +176,8 @@ void race_setup(benchmark::State& state) {
   race.add("rows/cos_sin_pairs", [&] { rope.write_rows(cos_sin_pairs(cos.data(), rows, 64), starting_at(0)); });
   race.add("rows/full", [&] { rope.write_rows(full_rows(cos.data(), sin.data(), rows, 128), starting_at(0)); });
   race.add("rows/copy", [&] { std::copy_n(cos.data(), rows * 128, sin.data()); });
-  race.add("weights/convert_pairing", [&] { convert_pairing(weights.data(), 32, rows, config, RopeKind::Interleaved); });
+  race.add("weights/convert_pairing",
+           [&] { convert_pairing(weights.data(), 32, rows, config, RopeKind::Interleaved); });
   race.add("weights/copy", [&] { std::copy_n(weights.data(), rows * rows, copy.data()); });
   race.run(state);
 }

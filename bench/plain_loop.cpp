@@ -23,7 +23,11 @@ struct Bf16 {
   }
 };
 
+#ifdef __FLT16_MAX__
 __extension__ using F16 = _Float16;
+#else
+using F16 = __fp16;
+#endif
 
 template <class T, class Real, bool Interleaved>
 void rotate_head(T* __restrict x, const Real* __restrict cos, const Real* __restrict sin, Index pairs) {

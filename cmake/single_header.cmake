@@ -47,7 +47,12 @@ function(append_once part)
   endif()
 endfunction()
 
-take_includes(rope.hpp introduction)
+take_includes(rope.hpp entry)
+# The parts go where rope.hpp includes them: after it sets the host's macros aside, and before it restores them.
+string(REGEX MATCH "^([^#]*)\n(#.*#undef max\n)(.*)" entry "${entry}")
+set(introduction "${CMAKE_MATCH_1}")
+set(opening "${CMAKE_MATCH_2}")
+set(closing "${CMAKE_MATCH_3}")
 get_property(body GLOBAL PROPERTY body)
 get_property(standard_headers GLOBAL PROPERTY standard_headers)
 list(REMOVE_DUPLICATES standard_headers)
@@ -64,7 +69,8 @@ ${licence}*/
 
 #ifndef ROPEKIT_SINGLE_HEADER
 #define ROPEKIT_SINGLE_HEADER
-${standard_headers}
-${body}
+
+${opening}${standard_headers}
+${body}${closing}
 #endif  // ROPEKIT_SINGLE_HEADER
 ")

@@ -11,9 +11,10 @@ target_compile_definitions(test_support PUBLIC ROPEKIT_CONFORMANCE_DIR="${CMAKE_
 # One executable for each folder of tests.
 foreach(folder core model inspect)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(sources)
-    add_executable(${folder}_tests ${sources})
-    target_link_libraries(${folder}_tests PRIVATE test_support)
-    add_test(NAME ${folder} COMMAND ${folder}_tests)
-  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
 endforeach()
+
+add_subdirectory(docs)
+add_subdirectory(model/gguf)

@@ -112,9 +112,9 @@ inline PromptPositions prompt_positions(const std::vector<PromptPart>& parts, In
       id[prompt.seq] = first + (part.is_text ? column : row % part.height);
       id[2 * prompt.seq] = first + column;
     }
-    first += part.is_text ? part.width : (std::max)(part.height, part.width);
+    first += part.is_text ? part.width : std::max(part.height, part.width);
   }
-  for (const Index position : prompt.ids) prompt.next = (std::max)(prompt.next, position + 1);
+  for (const Index position : prompt.ids) prompt.next = std::max(prompt.next, position + 1);
   return prompt;
 }
 

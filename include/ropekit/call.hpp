@@ -14,10 +14,10 @@ inline constexpr Index scratch_values = 2 * max_head_dim;
 
 template <class T>
 ROPEKIT_INLINE auto as_operand(const View<T>& view) {
-  return fused(view);
+  return fuse<true, true>(view, view);
 }
-template <class S, class D, class Norm, class Paging, bool InPlace>
-ROPEKIT_INLINE auto as_operand(const Fused<S, D, Norm, Paging, InPlace>& operand) {
+template <class Operand>
+ROPEKIT_INLINE const Operand& as_operand(const Operand& operand) {
   return operand;
 }
 
@@ -67,11 +67,11 @@ struct Call {
     } else {
       // Shares are equal runs of heads, token after token, so one token or one head divides as well as many.
       const Index total = q.source.batch * seq * width, each = total / part.count, spare = total % part.count;
-      Index next = each * part.index + (std::min)(part.index, spare);
+      Index next = each * part.index + std::min(part.index, spare);
       for (Index left = each + (part.index < spare ? 1 : 0); left > 0;) {
         const Index batch = next / width / seq, token = next / width % seq, head = next % width;
-        const Index count = (std::min)(width - head, left);
-        const Index tokens = count < width ? 1 : (std::min)(seq - token, left / width);
+        const Index count = std::min(width - head, left);
+        const Index tokens = count < width ? 1 : std::min(seq - token, left / width);
         run(batch, token, token + tokens, head, head + count);
         next += tokens * count;
         left -= tokens * count;
@@ -81,7 +81,7 @@ struct Call {
 
   // K's heads are numbered after Q's.
   ROPEKIT_INLINE void run(Index batch, Index token, Index end_token, Index head, Index end_head) const {
-    Row<Real> tile_rows[TUNE_TILE];
+    Row<Real> tile_rows[512];
     alignas(64) Real scratch[Rows::scratch_rows == 0 ? 1 : scratch_values];
     const Index token_bytes = Rows::scratch_rows * 2 * half_row_bytes<Real>(geometry.pairs);
     Index most = TUNE_TILE;
@@ -90,7 +90,7 @@ struct Call {
     while (token < end_token) {
       const Tile<Real> tile{batch,
                             token,
-                            (std::min)(most, end_token - token),
+                            std::min(most, end_token - token),
                             tile_rows,
                             gain_of(rows, direction),
                             direction == Direction::Forward ? 1.0 : -1.0,
@@ -107,8 +107,8 @@ struct Call {
 
   template <class Operand>
   ROPEKIT_INLINE void rotate(const Operand& operand, const Tile<Real>& tile, Index head, Index end_head) const {
-    head = (std::max)(head, Index{0});
-    end_head = (std::min)(end_head, operand.source.heads);
+    head = std::max(head, Index{0});
+    end_head = std::min(end_head, operand.source.heads);
     if (head >= end_head) return;
     if constexpr (Kind != RopeKind::Unset) {
       rotate_tile<Kind>(operand, geometry, tile, head, end_head);

@@ -40,8 +40,8 @@ class ComputedRope : public Verbs<ComputedRope<T, Kind>, T, Kind> {
       const bool limited = !Shifting && span.valid_length;
       return detail::check_positions(
           status, positions, {batch, seq, span.axes, span.spatial},
-          {Shifting ? "shift" : "position", (Limits::min)(),
-           limited ? (std::max)(*span.valid_length, Index{0}) - 1 : (Limits::max)(),
+          {Shifting ? "shift" : "position", Limits::min(),
+           limited ? std::max(*span.valid_length, Index{0}) - 1 : Limits::max(),
            limited ? "the frequencies that sequence_length chose hold no further" : "a signed 64-bit integer"});
     }
 

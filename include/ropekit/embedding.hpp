@@ -26,7 +26,7 @@ class RotaryEmbedding : public Verbs<RotaryEmbedding<T, Kind>, T, Kind> {
     if (!check_rest(status, config, frequencies_.per_pair, span)) detail::fail(status.message());
     frequencies_.gain = span.gain;
     frequencies_.softmax_factor = span.softmax_factor;
-    valid_length_ = (std::min)(max_position_, span.valid_length.value_or(max_position_));
+    valid_length_ = std::min(max_position_, span.valid_length.value_or(max_position_));
     axes_ = span.axes;
     spatial_ = span.spatial;
     table_ = detail::Table<Real>(span, max_position_);

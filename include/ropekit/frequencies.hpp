@@ -70,7 +70,7 @@ struct Scaler {
 
   bool operator()(const DynamicNtkScaling& ntk) const {
     if (!extends(ntk.factor, ntk.original_max_position) || !has_length("dynamic NTK")) return false;
-    span.valid_length = (std::max)(*config.sequence_length, ntk.original_max_position);
+    span.valid_length = std::max(*config.sequence_length, ntk.original_max_position);
     return (*this)(NtkScaling{1 + ntk.factor * (real(*span.valid_length) / real(ntk.original_max_position) - 1)});
   }
 
@@ -88,8 +88,8 @@ struct Scaler {
       return real(span.pairs) * std::log(real(yarn.original_max_position) / (turns * two_pi)) / std::log(config.base);
     };
     double low = pair_turning(yarn.beta_fast), high = pair_turning(yarn.beta_slow);
-    low = (std::max)(yarn.truncate ? std::floor(low) : low, 0.0);
-    high = (std::min)(yarn.truncate ? std::ceil(high) : high, real(2 * span.pairs - 1));
+    low = std::max(yarn.truncate ? std::floor(low) : low, 0.0);
+    high = std::min(yarn.truncate ? std::ceil(high) : high, real(2 * span.pairs - 1));
     const double width = high == low ? 0.001 : high - low;
     for (Index j = 0; j < span.pairs; ++j) blend(j, yarn.factor, (real(j) - low) / width);
 

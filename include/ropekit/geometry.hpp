@@ -1,15 +1,19 @@
 // The part of a config that every source of rows needs: which elements turn, and on which path.
 #pragma once
 
+#include <algorithm>
+
 #include "kernel/cpu.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+inline Index TUNE_CHUNK = 4096;
 struct Geometry {
   Index head_dim, offset, pairs;
   RopeKind kind;
   Path path;
+  Index chunk_heads = std::clamp<Index>(TUNE_CHUNK / head_dim, 1, 128);
 
   // Where the rotated span starts in a view's head, which may hold a trailing span alone.
   Index offset_in(Index view_head_dim) const { return view_head_dim == head_dim ? offset : 0; }

@@ -10,11 +10,8 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
-#ifndef TUNE_GROUP
-#define TUNE_GROUP 4
-#define TUNE_TF 2048
-#define TUNE_HF 1024
-#define TUNE_TILE 32
+#if 1
+inline Index TUNE_GROUP = 4, TUNE_TF = 2048, TUNE_HF = 1024, TUNE_TILE = 128;
 #endif
 
 template <class T>
@@ -37,12 +34,12 @@ ROPEKIT_INLINE bool check_apart(Status& status, const char* a_name, const View<A
   return is_empty(a) || is_empty(b) || !overlap(a, b) || status.refuse("{} and {} share memory", a_name, b_name);
 }
 
-template <class S, class D, class Norm, class Paging, bool InPlace>
-ROPEKIT_INLINE bool check_destination(Status& status, const char* name,
-                                      const Fused<S, D, Norm, Paging, InPlace>& operand, const Geometry& geometry) {
-  constexpr bool paged = !std::is_same_v<Paging, None>;
-  const View<S>& from = operand.source;
-  const View<D>& to = operand.destination;
+template <class Operand>
+ROPEKIT_INLINE bool check_destination(Status& status, const char* name, const Operand& operand,
+                                      const Geometry& geometry) {
+  constexpr bool paged = Operand::paged;
+  const auto& from = operand.source;
+  const auto& to = operand.destination;
   if (to.heads != from.heads || to.head_dim != from.head_dim ||
       (!paged && (to.batch != from.batch || to.seq != from.seq))) {
     return status.refuse("{} has batch, heads, seq, head_dim {}, {}, {}, {}; its destination has {}, {}, {}, {}", name,
@@ -60,12 +57,11 @@ ROPEKIT_INLINE bool check_destination(Status& status, const char* name,
   return (!paged && same_elements(from, to)) || check_apart(status, name, from, "its destination", to);
 }
 
-template <class S, class D, class Norm, class Paging, bool InPlace>
-ROPEKIT_INLINE bool check_operand(Status& status, const char* name, const Fused<S, D, Norm, Paging, InPlace>& operand,
-                                  const Geometry& geometry) {
+template <class Operand>
+ROPEKIT_INLINE bool check_operand(Status& status, const char* name, const Operand& operand, const Geometry& geometry) {
   if (!check_view(status, name, operand.source, geometry)) return false;
   if (is_empty(operand.source)) return true;
-  if constexpr (!std::is_same_v<Norm, None>) {
+  if constexpr (Operand::normed) {
     const Weights& weight = operand.norm.weight;
     if (weight.f32 == nullptr && weight.f16 == nullptr && weight.bf16 == nullptr) {
       return status.refuse("the norm's weight for {} is null", name);
@@ -74,10 +70,10 @@ ROPEKIT_INLINE bool check_operand(Status& status, const char* name, const Fused<
       return status.refuse("the norm's epsilon is {}; it must be finite and not negative", operand.norm.epsilon);
     }
   }
-  if (!is_finite(operand.scale.factor) || std::abs(operand.scale.factor) > max_magnitude) {
+  if (Operand::scaled && (!is_finite(operand.scale.factor) || std::abs(operand.scale.factor) > max_magnitude)) {
     return status.refuse("Scale is {}; its size must be at most {}", operand.scale.factor, max_magnitude);
   }
-  if constexpr (!InPlace) return check_destination(status, name, operand, geometry);
+  if constexpr (!Operand::in_place) return check_destination(status, name, operand, geometry);
   return true;
 }
 
@@ -116,41 +112,45 @@ ROPEKIT_INLINE Heads<Pointer> heads_from(const View<T>& view, Index batch, Index
 }
 
 // Rotates heads `first_head` to `end_head` of the tile.
-template <RopeKind Kind, class Real, class S, class D, class Norm, class Paging, bool InPlace>
-ROPEKIT_INLINE void rotate_tile(const Fused<S, D, Norm, Paging, InPlace>& operand, const Geometry& geometry,
-                                const Tile<Real>& tile, Index first_head, Index end_head) {
-  static_assert(std::is_same_v<RealOf<S>, Real> && std::is_same_v<RealOf<D>, Real>,
+template <RopeKind Kind, class Real, class Operand>
+ROPEKIT_INLINE void rotate_tile(const Operand& operand, const Geometry& geometry, const Tile<Real>& tile,
+                                Index first_head, Index end_head) {
+  using From = typename Operand::From;
+  using To = typename Operand::To;
+  static_assert(std::is_same_v<RealOf<From>, Real> && std::is_same_v<RealOf<To>, Real>,
                 "double views need a double embedding, and the other types a float or half one");
-  constexpr bool normed = !std::is_same_v<Norm, None>;
-  const View<S>& source = operand.source;
+  constexpr Work work =
+      Operand::normed ? Work::Normed : (Operand::in_place && !Operand::scaled ? Work::InPlace : Work::WholeHead);
+  const auto& source = operand.source;
   const double scale = tile.gain * operand.scale.factor;
+  const bool tokens_outermost = tile.tokens == 1 || magnitude(source.seq_stride) > magnitude(source.head_stride);
 
-  Rotate<std::remove_const_t<S>, D, Kind, normed> job;
-  job.source = heads_from<const Byte*>(source, tile.batch, first_head, tile.token);
+  Rotate<From, To, Kind, work> job;
   job.rows = tile.rows;
   job.tokens = tile.tokens;
   job.heads = end_head - first_head;
-  job.head_dim = source.head_dim;
+  job.group = std::min(job.heads, tokens_outermost ? max_chunk_heads : TUNE_GROUP);
+  job.chunk_heads = geometry.chunk_heads;
+  job.prefetch = tile.tokens == 1 ? 0 : (tokens_outermost ? TUNE_TF : TUNE_HF);
   job.offset = geometry.offset_in(source.head_dim);
   job.pairs = geometry.pairs;
   job.row_scale = {static_cast<Real>(scale), static_cast<Real>(scale * tile.sign)};
   job.scales_rows = tile.signed_rows || scale != 1 || tile.sign != 1;
-  job.head_scale = static_cast<Real>(operand.scale.factor);
-  job.carries =
-      (!InPlace && tile.padding) || (job.head_dim != 2 * job.pairs && (!InPlace || normed || job.head_scale != 1));
-  const bool tokens_outermost = tile.tokens == 1 || magnitude(source.seq_stride) > magnitude(source.head_stride);
-  job.group = tokens_outermost ? max_group : TUNE_GROUP;
-  job.prefetch = tile.tokens == 1 ? 0 : (tokens_outermost ? TUNE_TF : TUNE_HF);
-
-  [[maybe_unused]] alignas(64) Real weights[normed ? max_head_dim : 1];
-  if constexpr (normed) {
+  if constexpr (work != Work::InPlace) {
+    job.source = heads_from<const Byte*>(source, tile.batch, first_head, tile.token);
+    job.head_dim = source.head_dim;
+    job.head_scale = static_cast<Real>(operand.scale.factor);
+    job.carries = tile.padding || source.head_dim != 2 * geometry.pairs;
+  }
+  [[maybe_unused]] alignas(64) Real weights[Operand::normed ? max_head_dim : 1];
+  if constexpr (Operand::normed) {
     job.weight = stage_weights(operand.norm, job.head_dim, geometry.path, weights);
     job.epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(job.head_dim);
   }
 
-  if constexpr (std::is_same_v<Paging, None>) {
+  if constexpr (!Operand::paged) {
     job.destination = heads_from<Byte*>(operand.destination, tile.batch, first_head, tile.token);
-    dispatch<D>(geometry.path, job);
+    dispatch<To>(geometry.path, job);
   } else {
     const Index block = operand.destination.seq;
     job.tokens = 1;
@@ -160,7 +160,7 @@ ROPEKIT_INLINE void rotate_tile(const Fused<S, D, Norm, Paging, InPlace>& operan
       job.source = heads_from<const Byte*>(source, tile.batch, first_head, tile.token + t);
       job.destination = heads_from<Byte*>(operand.destination, slot / block, first_head, slot % block);
       job.rows = tile.rows + t;
-      dispatch<D>(geometry.path, job);
+      dispatch<To>(geometry.path, job);
     }
   }
 }

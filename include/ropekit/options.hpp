@@ -67,21 +67,27 @@ auto slots(const Range& range) {
   return slots(std::data(range), static_cast<Index>(std::size(range)));
 }
 
-/// One tensor's part in a call. Made by `fused`.
-template <class Source, class Destination, class Norm, class Paging, bool InPlace>
-struct Fused {
-  static constexpr bool in_place = InPlace;
+namespace detail {
+struct None {};
+}  // namespace detail
 
-  View<Source> source;
-  View<Destination> destination;
+/// One tensor's part in a call. Made by `fused`.
+template <class Source, class Destination, class Norm, class Paging, bool InPlace, bool Scaled, bool Borrows>
+struct Fused {
+  using From = std::remove_const_t<Source>;
+  using To = Destination;
+  static constexpr bool in_place = InPlace, scaled = Scaled, normed = !std::is_same_v<Norm, detail::None>,
+                        paged = !std::is_same_v<Paging, detail::None>;
+
+  // Within one call the views are borrowed: copying them shows in a decode step's time.
+  std::conditional_t<Borrows, const View<Source>&, View<Source>> source;
+  std::conditional_t<Borrows, const View<Destination>&, View<Destination>> destination;
   Norm norm;
   Paging slots;
   Scale scale;
 };
 
 namespace detail {
-
-struct None {};
 
 enum class OptionKind { Unknown, Direction, Padding, Part, Norm, Scale, Slots };
 
@@ -117,14 +123,15 @@ ROPEKIT_INLINE auto pick([[maybe_unused]] const Fallback& fallback, [[maybe_unus
   }
 }
 
-template <bool InPlace, class Source, class Destination, class... Options>
+template <bool InPlace, bool Borrows, class Source, class Destination, class... Options>
 ROPEKIT_INLINE auto fuse(const View<Source>& source, const View<Destination>& destination, const Options&... options) {
   static_assert(!std::is_const_v<Destination>, "a view that is written cannot be const");
   static_assert(!InPlace || count_of<OptionKind::Slots, Options...> == 0, "slots need a destination view");
   const auto norm = pick<OptionKind::Norm>(None{}, options...);
   const auto paging = pick<OptionKind::Slots>(None{}, options...);
-  return Fused<Source, Destination, std::decay_t<decltype(norm)>, std::decay_t<decltype(paging)>, InPlace>{
-      source, destination, norm, paging, pick<OptionKind::Scale>(Scale{}, options...)};
+  return Fused<Source, Destination, std::decay_t<decltype(norm)>, std::decay_t<decltype(paging)>, InPlace,
+               count_of<OptionKind::Scale, Options...> != 0, Borrows>{source, destination, norm, paging,
+                                                                      pick<OptionKind::Scale>(Scale{}, options...)};
 }
 
 }  // namespace detail
@@ -134,13 +141,13 @@ template <class T, class... Steps>
 auto fused(const View<T>& view, const Steps&... steps) {
   static_assert(detail::all_within<detail::OptionKind::Norm, detail::OptionKind::Slots, Steps...>,
                 "fused takes a norm, Scale and slots");
-  return detail::fuse<true>(view, view, steps...);
+  return detail::fuse<true, false>(view, view, steps...);
 }
 template <class Source, class Destination, class... Steps>
 auto fused(const View<Source>& source, const View<Destination>& destination, const Steps&... steps) {
   static_assert(detail::all_within<detail::OptionKind::Norm, detail::OptionKind::Slots, Steps...>,
                 "fused takes a norm, Scale and slots");
-  return detail::fuse<false>(source, destination, steps...);
+  return detail::fuse<false, false>(source, destination, steps...);
 }
 
 ROPEKIT_NAMESPACE_END

@@ -31,7 +31,7 @@ struct Axis {
 
 // `view` has positive sizes, and a head_dim within the limit.
 template <class T>
-ROPEKIT_INLINE bool check_strides(Status& status, const char* name, const View<T>& view) {
+ROPEKIT_NOINLINE bool check_any_strides(Status& status, const char* name, const View<T>& view) {
   const Axis a(view.batch, view.batch_stride), b(view.heads, view.head_stride), c(view.seq, view.seq_stride);
   const auto head = static_cast<std::uint64_t>(view.head_dim);
   // Division is slow beside a decode step, and only large values need it.
@@ -45,6 +45,21 @@ ROPEKIT_INLINE bool check_strides(Status& status, const char* name, const View<T
              "heads overlap in {} (batch_stride {}, head_stride {}, seq_stride {}); sorted by stride, each axis "
              "must clear those below it",
              name, view.batch_stride, view.head_stride, view.seq_stride);
+}
+
+// Accepts the usual nestings in a few instructions, since the full check costs as much as rotating several heads.
+template <class T>
+ROPEKIT_INLINE bool check_strides(Status& status, const char* name, const View<T>& view) {
+  const Index all = view.batch | view.heads | view.seq | view.batch_stride | view.head_stride | view.seq_stride;
+  if (sizeof(void*) == 8 && static_cast<std::uint64_t>(all) >> 28 == 0) {
+    const Index all_heads = view.heads * view.head_stride, all_tokens = view.seq * view.seq_stride;
+    if (((view.head_stride >= view.head_dim && view.seq_stride >= all_heads) ||
+         (view.seq_stride >= view.head_dim && view.head_stride >= all_tokens)) &&
+        (view.batch == 1 || view.batch_stride >= std::max(all_heads, all_tokens))) {
+      return true;
+    }
+  }
+  return check_any_strides(status, name, view);
 }
 
 // The bytes of a checked view: `run` bytes at every step of three axes, in any order.
@@ -87,8 +102,8 @@ inline bool share_bytes(Footprint a, Footprint b) {
     outer.steps += same.steps;
   }
   const auto gap = static_cast<Index>(b.first - a.first), stride = static_cast<Index>(outer.stride);
-  const Index last = (std::min)(static_cast<Index>(outer.steps), (gap + static_cast<Index>(b.size())) / stride);
-  for (Index i = (std::max)(Index{0}, (gap - static_cast<Index>(a.size())) / stride); i <= last; ++i) {
+  const Index last = std::min(static_cast<Index>(outer.steps), (gap + static_cast<Index>(b.size())) / stride);
+  for (Index i = std::max(Index{0}, (gap - static_cast<Index>(a.size())) / stride); i <= last; ++i) {
     Footprint slice = a;
     slice.first += static_cast<std::uint64_t>(i * stride);
     if (share_bytes(slice, b)) return true;

@@ -20,11 +20,13 @@
 
 #if defined(__GNUC__) || defined(__clang__)
 #define ROPEKIT_INLINE __attribute__((always_inline)) inline
+#define ROPEKIT_NOINLINE __attribute__((noinline))
 #define ROPEKIT_COLD __attribute__((cold, noinline))
 #define ROPEKIT_FLATTEN __attribute__((flatten, noinline))
 #define ROPEKIT_TARGET(features) __attribute__((target(features)))
 #else  // MSVC compiles any intrinsic in any function.
 #define ROPEKIT_INLINE __forceinline
+#define ROPEKIT_NOINLINE __declspec(noinline)
 #define ROPEKIT_COLD __declspec(noinline)
 #define ROPEKIT_FLATTEN
 #define ROPEKIT_TARGET(features)

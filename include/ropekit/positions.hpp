@@ -2,9 +2,8 @@
 // With batch > 1, `seq` positions are shared by the batch and `batch * seq` positions are one per token.
 #pragma once
 
-#include <iterator>
 #include <limits>
-#include <optional>
+#include <vector>  // For std::data and std::size; <iterator> would bring the streams.
 
 #include "element.hpp"
 #include "status.hpp"
@@ -13,19 +12,22 @@ ROPEKIT_NAMESPACE_BEGIN
 
 /// Positions that count up from `first`.
 struct Consecutive {
+  static constexpr Index any_count = INT64_MIN;
+
   Index first = 0;
-  std::optional<Index> count{};
-  bool across_batch = false;
+  Index count = any_count;
 
   Index at(Index token, int /*axis*/) const { return first + token; }
 };
 
-/// Token t of every batch item is at `first + t`.
-inline Consecutive starting_at(Index first) { return {first}; }
-/// Also checks that the view has `count` tokens, which catches swapped `seq` and `heads`.
-inline Consecutive starting_at(Index first, Index count) { return {first, count}; }
+/// Token t of every batch item is at `first + t`. With `count`, the view must have that many tokens, which catches
+/// swapped `seq` and `heads`.
+inline Consecutive starting_at(Index first, Index count = Consecutive::any_count) { return {first, count}; }
+
 /// Token t of batch item b is at `b * seq + t`: for a caller's table that has a row per token.
-inline Consecutive row_per_token() { return {0, std::nullopt, true}; }
+struct RowPerToken {
+  static Index at(Index token, int /*axis*/) { return token; }
+};
 
 template <class P>
 struct PositionList {
@@ -86,7 +88,8 @@ inline constexpr bool is_a<Template, Template<Arguments...>> = true;
 template <class Positions>
 auto as_positions(const Positions& positions) {
   static_assert(!std::is_scalar_v<Positions>, "give starting_at(first), position_list(pointer, count) or a range");
-  if constexpr (std::is_same_v<Positions, Consecutive> || is_a<PositionList, Positions> || is_a<PerAxis, Positions>) {
+  if constexpr (is_one_of<Positions, Consecutive, RowPerToken> || is_a<PositionList, Positions> ||
+                is_a<PerAxis, Positions>) {
     return positions;
   } else {
     return position_list(std::data(positions), static_cast<Index>(std::size(positions)));
@@ -110,7 +113,7 @@ struct PositionRange {
   template <class P>
   ROPEKIT_INLINE bool holds(const P& value) const {
     if constexpr (std::is_floating_point_v<P>) {
-      return high == (std::numeric_limits<Index>::max)() || value < static_cast<P>(high + 1);
+      return high == std::numeric_limits<Index>::max() || value < static_cast<P>(high + 1);
     } else if constexpr (std::is_unsigned_v<P>) {
       return value < static_cast<std::uint64_t>(high) + 1;
     } else {
@@ -131,9 +134,9 @@ struct PositionRange {
 // How far along the list each batch item starts.
 template <class Positions>
 ROPEKIT_INLINE Index batch_step(const Positions& positions, Index seq) {
-  if constexpr (std::is_same_v<Positions, Consecutive>) {
-    return positions.across_batch ? seq : 0;
-  } else if constexpr (is_a<SameForAll, Positions>) {
+  if constexpr (std::is_same_v<Positions, RowPerToken>) {
+    return seq;
+  } else if constexpr (std::is_same_v<Positions, Consecutive> || is_a<SameForAll, Positions>) {
     return 0;
   } else {
     return positions.count == seq ? 0 : seq;
@@ -155,12 +158,14 @@ ROPEKIT_INLINE bool check_positions(Status& status, const Positions& positions, 
 
   if constexpr (is_a<SameForAll, Positions>) {
     return range.check(status, positions.value, 0);
+  } else if constexpr (std::is_same_v<Positions, RowPerToken>) {
+    return range.check(status, tokens.batch * tokens.seq - 1, tokens.batch * tokens.seq - 1);
   } else if constexpr (std::is_same_v<Positions, Consecutive>) {
-    if (positions.count.value_or(tokens.seq) != tokens.seq) {
-      return status.refuse("starting_at counts {} tokens; the view's seq is {}", *positions.count, tokens.seq);
+    if (positions.count != Consecutive::any_count && positions.count != tokens.seq) {
+      return status.refuse("starting_at counts {} tokens; the view's seq is {}", positions.count, tokens.seq);
     }
-    const Index last = (positions.across_batch ? tokens.batch * tokens.seq : tokens.seq) - 1;
-    if (positions.first > (std::numeric_limits<Index>::max)() - last) {
+    const Index last = tokens.seq - 1;
+    if (positions.first > std::numeric_limits<Index>::max() - last) {
       return status.refuse("{} positions starting at {} overflow", last + 1, positions.first);
     }
     return range.check(status, positions.first, 0) && range.check(status, positions.first + last, last);
@@ -200,7 +205,8 @@ ROPEKIT_INLINE bool is_negative(const Positions& positions, Index token) {
 /// without applying the gain again.
 template <class Amounts>
 auto shifted_by(const Amounts& amounts) {
-  static_assert(!std::is_same_v<Amounts, Consecutive>, "a shift takes signed amounts; starting_at gives positions");
+  static_assert(!detail::is_one_of<Amounts, Consecutive, RowPerToken>,
+                "a shift takes signed amounts; starting_at gives positions");
   if constexpr (std::is_arithmetic_v<Amounts>) {
     return Shift<detail::SameForAll<Amounts>>{{amounts}};
   } else {

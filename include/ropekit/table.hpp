@@ -74,7 +74,7 @@ class Table {
     Byte bytes[64];
   };
 
-  static Index fine_count(Index max_position) { return (std::min)(max_position, fine_rows); }
+  static Index fine_count(Index max_position) { return std::min(max_position, fine_rows); }
   static Index coarse_count(Index max_position) { return (max_position + fine_rows - 1) / fine_rows; }
 
   std::vector<Line> lines_;  // Fine rows, coarse rows, then for each axis 1 at the pairs that it drives.

@@ -6,7 +6,7 @@
 ROPEKIT_NAMESPACE_BEGIN
 
 /// Rotates by a table of T whose values need not be true cosines; `Verbs` lists its calls, of which it has no shift
-/// and no inverse. A position is a row number; without position ids, pass `starting_at(0)` or `row_per_token()`.
+/// and no inverse. A position is a row number; without position ids, pass `starting_at(0)` or `RowPerToken{}`.
 /// It allocates nothing and is cheap enough to make for each call.
 template <class T, RopeKind Kind = RopeKind::Unset>
 class TableRope : public Verbs<TableRope<T, Kind>, T, Kind> {

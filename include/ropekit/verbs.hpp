@@ -53,7 +53,7 @@ class Verbs {
   template <class Source, class... Arguments>
   auto prepare(const View<Source>& view, const Arguments&... arguments) const {
     static_assert(detail::count_of<OptionKind::Part, Arguments...> == 0, "a prepared call is not split into parts");
-    return PreparedCall(checked(bind(view, arguments...)));
+    return PreparedCall(checked(bind<false>(view, arguments...)));
   }
 
   /// Writes a row for each position, gain included, to a `RowTable` or `FullRows`. Takes `Direction` and
@@ -124,14 +124,15 @@ class Verbs {
     return status;
   }
 
-  template <class Element, class Positions, class... Options>
+  template <bool Borrows = true, class Element, class Positions, class... Options>
   ROPEKIT_INLINE auto bind(const View<Element>& view, const Positions& positions, const Options&... options) const {
-    return make_call(detail::fuse<true>(view, view, options...), detail::None{}, positions, options...);
+    return make_call(detail::fuse<true, Borrows>(view, view, options...), detail::None{}, positions, options...);
   }
-  template <class Source, class Destination, class Positions, class... Options>
+  template <bool Borrows = true, class Source, class Destination, class Positions, class... Options>
   ROPEKIT_INLINE auto bind(const View<Source>& source, const View<Destination>& destination, const Positions& positions,
                            const Options&... options) const {
-    return make_call(detail::fuse<false>(source, destination, options...), detail::None{}, positions, options...);
+    return make_call(detail::fuse<false, Borrows>(source, destination, options...), detail::None{}, positions,
+                     options...);
   }
   template <class Q, class K, class Positions, class... Options>
   ROPEKIT_INLINE auto bind_qk(const Q& q, const K& k, const Positions& positions, const Options&... options) const {

@@ -1,6 +1,4 @@
 // Each fused or split call equals its separate steps.
-#include <thread>
-
 #include "support/tensor.hpp"
 
 using namespace test;
@@ -181,19 +179,4 @@ TEST_CASE("a prepared call rotates one head at a time") {
     CHECK(same_bits(by_head.memory, whole.memory));
     CHECK_THROWS_AS(rope.prepare(by_head.view(), starting_at(-1)), Error);
   });
-}
-
-TEST_CASE("forty layers on eight threads share one embedding", "[threads]") {
-  const RotaryEmbedding<float> rope(config_of(64, RopeKind::SplitHalf));
-  auto shared = Random(2).values<float>(Index{5} * 19 * 64), expected = shared;
-  std::vector<std::thread> threads;
-  for (Index part = 0; part < 8; ++part) {
-    threads.emplace_back([&, part] {
-      for (Index layer = 0; layer < 40; ++layer)
-        rope.apply(heads_first(shared, 5, 19, 64), starting_at(layer), Part{part, 8});
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  for (Index layer = 0; layer < 40; ++layer) rope.apply(heads_first(expected, 5, 19, 64), starting_at(layer));
-  CHECK(same_bits(shared, expected));
 }

@@ -38,7 +38,7 @@ void check_onnx_case(const nlohmann::json& file, Path path) {
   if (inputs.contains("position_ids")) {
     rope.apply(view, inputs["position_ids"]["data"].get<std::vector<Index>>());
   } else {
-    rope.apply(view, row_per_token());
+    rope.apply(view, RowPerToken{});
   }
   check_values(x, file["output"]["data"], 1e-6);
 }
@@ -115,7 +115,7 @@ TEST_CASE("rows prepared once give the same bits as the embedding") {
     rope.write_rows(table, trial.positions, SkipNegative{}, direction);
     Tensor<float> direct(random, trial.shape), prepared = direct;
     rope.apply(direct.view(), trial.positions, SkipNegative{}, direction);
-    TableRope<float>(trial.config, table).apply(prepared.view(), row_per_token());
+    TableRope<float>(trial.config, table).apply(prepared.view(), RowPerToken{});
     CHECK(same_bits(prepared.memory, direct.memory));
 
     std::vector<float16> halves, expected;

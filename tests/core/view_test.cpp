@@ -74,7 +74,7 @@ TEST_CASE("every form of positions gives the same bits") {
   CHECK(same_bits(run(position_list(raw, 3)), expected));
   CHECK(same_bits(run(std::array<std::uint64_t, 3>{1023, 1024, 1025}), expected));
   CHECK(same_bits(run(std::vector<int>{1023, 1024, 1025, 1023, 1024, 1025}), expected));
-  CHECK(same_bits(run(row_per_token()), run(std::vector<int>{0, 1, 2, 3, 4, 5})));
+  CHECK(same_bits(run(RowPerToken{}), run(std::vector<int>{0, 1, 2, 3, 4, 5})));
 }
 
 TEST_CASE("Q and K interleave in a fused buffer, and V is untouched") {

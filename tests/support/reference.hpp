@@ -98,7 +98,7 @@ template <class T>
 long double one_rounding(long double value) {
   if (sizeof(T) != 2 || value == 0) return 0;
   const int exponent = std::ilogb(value);
-  return std::ldexp(1.0L, std::is_same_v<T, float16> ? (std::max)(exponent, -14) - 11 : exponent - 8);
+  return std::ldexp(1.0L, std::is_same_v<T, float16> ? std::max(exponent, -14) - 11 : exponent - 8);
 }
 
 // The documented bound, as a share of the pair's length.
@@ -120,7 +120,7 @@ long double error_share(const Config& config, const T* result, const Exact& exac
   for (std::size_t i = 0; i < exact.size(); ++i) {
     if (!detail::is_finite(static_cast<double>(widen(result[i])))) return 1e9;
     const long double error = std::abs(widen(result[i]) - exact[i]), slack = allowed * length[i];
-    if (error > 0) worst = (std::max)(worst, error / (slack + one_rounding<T>(std::abs(exact[i]) + slack) + 1e-300L));
+    if (error > 0) worst = std::max(worst, error / (slack + one_rounding<T>(std::abs(exact[i]) + slack) + 1e-300L));
   }
   return worst;
 }

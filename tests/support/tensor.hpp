@@ -109,7 +109,7 @@ long double distance(const Config& config, const std::vector<T>& got, const std:
   REQUIRE(got.size() == wanted.size());
   long double worst = 0;
   for (std::size_t i = 0; i < got.size(); i += static_cast<std::size_t>(config.head_dim)) {
-    worst = (std::max)(worst, error_share(config, &got[i], widen(&wanted[i], config.head_dim), allowed));
+    worst = std::max(worst, error_share(config, &got[i], widen(&wanted[i], config.head_dim), allowed));
   }
   return worst;
 }

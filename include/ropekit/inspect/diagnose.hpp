@@ -110,7 +110,7 @@ class Diagnoser {
     for (Index i = 0; i < layout.pairs; ++i) {  // Starts at a pair that moved, where a wrong layout fails at once.
       const Index j = (i + (layout.kind == RopeKind::Interleaved ? into / 2 : into)) % layout.pairs;
       const std::optional<Interval> own = gain_of(layout.first_of(j), layout.second_of(j));
-      if (own) gain = {(std::max)(gain.low, own->low), (std::min)(gain.high, own->high)};
+      if (own) gain = {std::max(gain.low, own->low), std::min(gain.high, own->high)};
       if (!own || gain.low > gain.high) return std::nullopt;
     }
     return gain;
@@ -220,29 +220,29 @@ class Diagnoser {
     if (fitting < 4 || 4 * fitting < pairs) return std::nullopt;
     if (fitting < pairs) {  // Scaling slows pairs down. A faster one is something else, such as an image's second axis.
       const double plain = first.high * std::exp(-rate.low * static_cast<double>(fitting));
-      const Interval slower{(std::min)(plain, 0.0), (std::max)(plain, 0.0)};
+      const Interval slower{std::min(plain, 0.0), std::max(plain, 0.0)};
       if (!frequency_in(motions_[static_cast<std::size_t>(fitting)], slower)) return std::nullopt;
     }
     // In a narrow span even pair 1 may be scaled; then pair 2 must clearly agree with it.
     const Interval third = result.frequencies[2];
     if (rate.high > 2.4 && largest_size(third) > 1.02 * smallest_size(third)) return std::nullopt;
     // Where angles alias, a fit may be chance. The run's first pairs must find it alone, for the others to confirm it.
-    const Index finders = fitting < pairs ? fitting / 2 : (std::max)(Index{2}, pairs - 4);
+    const Index finders = fitting < pairs ? fitting / 2 : std::max(Index{2}, pairs - 4);
     const Interval found = fit(any, finders).value_or(any);
     if (found.high > 1.1 * found.low) return std::nullopt;
     // Scaling sets in gradually and would bias the fit, so the answer comes from the pairs within ten times the first.
     const Index fast = std::clamp(static_cast<Index>(std::log(10.0) / rate.high), Index{2}, finders);
     const Interval within{found.low * 0.8, found.high * 1.25};
     const std::optional<Interval> answer = fit(within, fast);
-    const bool sharp = answer && answer->high < 1.1 * answer->low && answer->low > (std::max)(any.low, within.low) &&
-                       answer->high < (std::min)(any.high, within.high);
+    const bool sharp = answer && answer->high < 1.1 * answer->low && answer->low > std::max(any.low, within.low) &&
+                       answer->high < std::min(any.high, within.high);
     return sharp ? std::optional(Decay{*answer, fitting}) : std::nullopt;
   }
 
   Interval base_for(Index rotary_dim) const {
     const double pairs = static_cast<double>(rotary_dim) / 2;
-    return {std::exp((std::min)(result.decay->low * pairs, 700.0)),
-            std::exp((std::min)(result.decay->high * pairs, 700.0))};
+    return {std::exp(std::min(result.decay->low * pairs, 700.0)),
+            std::exp(std::min(result.decay->high * pairs, 700.0))};
   }
 
   template <class... Values>
@@ -338,7 +338,7 @@ class Diagnoser {
                width, config.base);
       }
     }
-    const std::size_t seen = (std::min)(pairs, result.frequencies.size());
+    const std::size_t seen = std::min(pairs, result.frequencies.size());
     const std::size_t j = first_misfit(seen, [&](std::size_t i) -> const PairMotion& { return motions_[i]; });
     if (j < seen && result.differences.size() == before_causes) {
       differ("frequencies", "pair {} is the first not to turn as the config says: {} radians a position, against {}{}",

@@ -27,19 +27,19 @@ namespace detail {
 
 using Interval = inspect::Range<double>;
 
-inline double largest_size(const Interval& range) { return (std::max)(-range.low, range.high); }
-inline double smallest_size(const Interval& range) { return (std::max)({range.low, -range.high, 0.0}); }
+inline double largest_size(const Interval& range) { return std::max(-range.low, range.high); }
+inline double smallest_size(const Interval& range) { return std::max({range.low, -range.high, 0.0}); }
 inline double wrapped(double angle) { return angle - two_pi * std::floor(angle / two_pi + 0.5); }
 
 template <class Number>
 void widen(std::optional<inspect::Range<Number>>& range, const inspect::Range<Number>& more) {
-  range = range ? inspect::Range<Number>{(std::min)(range->low, more.low), (std::max)(range->high, more.high)} : more;
+  range = range ? inspect::Range<Number>{std::min(range->low, more.low), std::max(range->high, more.high)} : more;
 }
 
 // The value nearest `from` that `possible(interval)` cannot rule out. Once `budget` is spent, nothing is ruled out.
 template <class Possible>
 std::optional<double> first_possible(double from, double to, const Possible& possible, int depth, int& budget) {
-  if (!possible(Interval{(std::min)(from, to), (std::max)(from, to)})) return std::nullopt;
+  if (!possible(Interval{std::min(from, to), std::max(from, to)})) return std::nullopt;
   if (depth == 0 || --budget < 0) return from;
   const double middle = (from + to) / 2;
   const auto found = first_possible(from, middle, possible, depth - 1, budget);
@@ -85,7 +85,7 @@ struct Motion {
     double least = two_pi;
     for (const Turns& turns : by_axis) {
       for (const Turn& turn : turns) {
-        if (std::abs(turn.steps) > 0) least = (std::min)(least, turn.slack + turn.reach * drift);
+        if (std::abs(turn.steps) > 0) least = std::min(least, turn.slack + turn.reach * drift);
       }
     }
     return least;
@@ -146,11 +146,10 @@ class Evidence {
         const Index row = (token * heads_ + head) * head_dim;
         const auto i = static_cast<std::size_t>(row + x), j = static_cast<std::size_t>(row + y);
         const double from = std::hypot(before_[i], before_[j]), to = std::hypot(after_[i], after_[j]);
-        gain.low = (std::max)(gain.low, (to - underflow_) / ((from + underflow_) * (1 + error)));
-        if (from > underflow_)
-          gain.high = (std::min)(gain.high, (to + underflow_) / ((from - underflow_) * (1 - error)));
+        gain.low = std::max(gain.low, (to - underflow_) / ((from + underflow_) * (1 + error)));
+        if (from > underflow_) gain.high = std::min(gain.high, (to + underflow_) / ((from - underflow_) * (1 - error)));
         if (gain.low > gain.high) return std::nullopt;
-        const double lost = 2 * underflow_ / (std::max)((std::min)(from, to), underflow_);
+        const double lost = 2 * underflow_ / std::max(std::min(from, to), underflow_);
         if (lost > 0.5) continue;  // Too short to point anywhere.
         narrow(arc, {before_[i] / from, before_[j] / from}, {after_[i] / to, after_[j] / to}, lost);
         if (arc->low > arc->high) return std::nullopt;
@@ -234,7 +233,7 @@ class Evidence {
     if (!arc) arc = Interval{angle - slack, angle + slack};
     const double middle = (arc->low + arc->high) / 2;
     angle = middle + wrapped(angle - middle);
-    arc = Interval{(std::max)(arc->low, angle - slack), (std::min)(arc->high, angle + slack)};
+    arc = Interval{std::max(arc->low, angle - slack), std::min(arc->high, angle + slack)};
   }
 
   Index heads_;

@@ -88,7 +88,7 @@ inline double dot(const inspect::Grid& a, Index a_row, const inspect::Grid& b, I
 template <class Positions>
 void require_positions(const Positions& positions, const Tokens& tokens) {
   using Limits = std::numeric_limits<Index>;
-  const PositionRange any{"position", (Limits::min)(), (Limits::max)(), "a signed 64-bit integer"};
+  const PositionRange any{"position", Limits::min(), Limits::max(), "a signed 64-bit integer"};
   Status status;
   if (!check_positions(status, positions, tokens, any)) fail(status.message());
 }

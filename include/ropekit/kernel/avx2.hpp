@@ -15,7 +15,7 @@ struct Avx2 {
   struct F64 {
     __m256d v;
   };
-  static constexpr int block_steps = 4;
+  static constexpr bool has_masks = false;
 
   template <class Job>
   ROPEKIT_AVX2 ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -37,6 +37,7 @@ struct Avx2 {
                                                         0x0b0a8080, 0x0d0c8080, 0x0f0e8080);
       r.v = _mm256_castsi256_ps(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(raw.v), to_upper_halves));
     }
+    if constexpr (sizeof(T) > 2) ROPEKIT_KEEP_IN_REGISTER(r.v)
   }
 
   template <class T, class V, class... Count>
@@ -48,19 +49,34 @@ struct Avx2 {
       raw.v = _mm_castps_si128(_mm256_cvtpd_ps(a.v));
     } else if constexpr (std::is_same_v<T, float>) {
       raw.v = _mm256_castps_si256(a.v);
-    } else if constexpr (std::is_same_v<T, float16>) {
-      raw.v = _mm256_cvtps_ph(a.v, _MM_FROUND_TO_NEAREST_INT);
     } else {
-      const __m256i bits = _mm256_castps_si256(a.v);
-      const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
-      const __m256i rounded = _mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7fff)), odd);
-      const __m256i nan = _mm256_castps_si256(_mm256_cmp_ps(a.v, a.v, _CMP_UNORD_Q));
-      const __m256i halves = _mm256_srli_epi32(_mm256_or_si256(rounded, nan), 16);
-      raw.v = _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+      raw.v = _mm256_cvtps_ph(a.v, _MM_FROUND_TO_NEAREST_INT);
     }
     store_bytes(to, raw, count * static_cast<int>(sizeof(T))...);
   }
 
+  // Rounds sixteen values at once, as 16-bit halves.
+  template <class... Count>
+  ROPEKIT_AVX2 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+    const __m256i apart =
+        _mm256_setr_epi64x(0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302);
+    const __m256i x = _mm256_shuffle_epi8(_mm256_castps_si256(a.v), apart),
+                  y = _mm256_shuffle_epi8(_mm256_castps_si256(b.v), apart);
+    const __m256i low = _mm256_unpacklo_epi64(x, y), high = _mm256_unpackhi_epi64(x, y);
+    // Taking one from the low half of an even value sends its tie down.
+    const __m256i up = _mm256_srli_epi16(_mm256_subs_epu16(low, _mm256_andnot_si256(high, _mm256_set1_epi16(1))), 15);
+    // Saturation and the maximum keep the NaNs 0xffff and 0x7fff from wrapping.
+    const __m256i both = _mm256_permute4x64_epi64(_mm256_max_epi16(_mm256_adds_epu16(high, up), high), 0xd8);
+    store_bytes(first, Narrow{_mm256_castsi256_si128(both)}, 2 * counts.first...);
+    store_bytes(second, Narrow{_mm256_extracti128_si256(both, 1)}, 2 * counts.second...);
+  }
+
+  ROPEKIT_AVX2 static void negate(F32& r, const F32& a) {
+    r.v = _mm256_xor_ps(a.v, _mm256_castsi256_ps(_mm256_set1_epi32(INT32_MIN)));
+  }
+  ROPEKIT_AVX2 static void negate(F64& r, const F64& a) {
+    r.v = _mm256_xor_pd(a.v, _mm256_castsi256_pd(_mm256_set1_epi64x(INT64_MIN)));
+  }
   ROPEKIT_AVX2 static void fill(F32& r, float value) { r.v = _mm256_set1_ps(value); }
   ROPEKIT_AVX2 static void fill(F64& r, double value) { r.v = _mm256_set1_pd(value); }
   ROPEKIT_AVX2 static void mul(F32& r, const F32& a, const F32& b) { r.v = _mm256_mul_ps(a.v, b.v); }

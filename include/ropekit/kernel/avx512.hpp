@@ -4,16 +4,10 @@
 #include "avx2.hpp"
 
 #ifdef ROPEKIT_X86
-// GCC 12 warns inside its own intrinsics, which start from a deliberately undefined vector.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+// Zero-masking forms with a full mask stand in for plain intrinsics inside which GCC 12 warns. They compile alike.
 struct Avx512 {
   struct F32 {
     __m512 v;
@@ -21,7 +15,7 @@ struct Avx512 {
   struct F64 {
     __m512d v;
   };
-  static constexpr int block_steps = 4;
+  static constexpr bool has_masks = true;
 
   template <class Job>
   ROPEKIT_AVX512 ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -37,13 +31,14 @@ struct Avx512 {
     } else if constexpr (std::is_same_v<T, float>) {
       r.v = _mm512_castsi512_ps(raw.v);
     } else if constexpr (std::is_same_v<T, float16>) {
-      r.v = _mm512_cvtph_ps(raw.v);
+      r.v = _mm512_maskz_cvtph_ps(0xffff, raw.v);
     } else {
       const __m512i to_upper_halves =
-          _mm512_slli_epi32(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 16);
+          _mm512_maskz_slli_epi32(0xffff, _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 16);
       r.v = _mm512_castsi512_ps(
           _mm512_maskz_permutexvar_epi16(0xaaaaaaaa, to_upper_halves, _mm512_castsi256_si512(raw.v)));
     }
+    if constexpr (sizeof(T) > 2) ROPEKIT_KEEP_IN_REGISTER(r.v)
   }
 
   template <class T, class V, class... Count>
@@ -52,21 +47,35 @@ struct Avx512 {
     if constexpr (std::is_same_v<T, double>) {
       raw.v = _mm512_castpd_si512(a.v);
     } else if constexpr (std::is_same_v<V, F64>) {
-      raw.v = _mm256_castps_si256(_mm512_cvtpd_ps(a.v));
+      raw.v = _mm256_castps_si256(_mm512_maskz_cvtpd_ps(0xff, a.v));
     } else if constexpr (std::is_same_v<T, float>) {
       raw.v = _mm512_castps_si512(a.v);
-    } else if constexpr (std::is_same_v<T, float16>) {
-      raw.v = _mm512_maskz_cvtps_ph(0xffff, a.v, _MM_FROUND_TO_NEAREST_INT);
     } else {
-      const __m512i bits = _mm512_castps_si512(a.v);
-      const __m512i odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), _mm512_set1_epi32(1));
-      const __m512i rounded = _mm512_mask_add_epi32(_mm512_set1_epi32(-1), _mm512_cmp_ps_mask(a.v, a.v, _CMP_ORD_Q),
-                                                    _mm512_add_epi32(bits, _mm512_set1_epi32(0x7fff)), odd);
-      raw.v = _mm512_cvtepi32_epi16(_mm512_srli_epi32(rounded, 16));
+      raw.v = _mm512_maskz_cvtps_ph(0xffff, a.v, _MM_FROUND_TO_NEAREST_INT);
     }
     store_bytes(to, raw, count * static_cast<int>(sizeof(T))...);
   }
 
+  // Rounds as the AVX2 layer does.
+  template <class... Count>
+  ROPEKIT_AVX512 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+    const __m512i apart =
+        _mm512_set4_epi64(0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100);
+    const __m512i x = _mm512_shuffle_epi8(_mm512_castps_si512(a.v), apart),
+                  y = _mm512_shuffle_epi8(_mm512_castps_si512(b.v), apart);
+    const __m512i low = _mm512_permutex2var_epi64(x, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), y);
+    const __m512i high = _mm512_permutex2var_epi64(x, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), y);
+    const __m512i up =
+        _mm512_srli_epi16(_mm512_subs_epu16(low, _mm512_maskz_andnot_epi32(0xffff, high, _mm512_set1_epi16(1))), 15);
+    store_halves(first, second, Wide{_mm512_max_epi16(_mm512_adds_epu16(high, up), high)}, counts...);
+  }
+
+  ROPEKIT_AVX512 static void negate(F32& r, const F32& a) {
+    r.v = _mm512_xor_ps(a.v, _mm512_castsi512_ps(_mm512_set1_epi32(INT32_MIN)));
+  }
+  ROPEKIT_AVX512 static void negate(F64& r, const F64& a) {
+    r.v = _mm512_xor_pd(a.v, _mm512_castsi512_pd(_mm512_set1_epi64(INT64_MIN)));
+  }
   ROPEKIT_AVX512 static void fill(F32& r, float value) { r.v = _mm512_set1_ps(value); }
   ROPEKIT_AVX512 static void fill(F64& r, double value) { r.v = _mm512_set1_pd(value); }
   ROPEKIT_AVX512 static void mul(F32& r, const F32& a, const F32& b) { r.v = _mm512_mul_ps(a.v, b.v); }
@@ -84,23 +93,24 @@ struct Avx512 {
     r.v = _mm512_fnmadd_pd(a.v, b.v, c.v);
   }
   ROPEKIT_AVX512 static void root_of_ratio(F32& r, const F32& a, const F32& b) {
-    r.v = _mm512_sqrt_ps(_mm512_div_ps(a.v, b.v));
+    r.v = _mm512_maskz_sqrt_ps(0xffff, _mm512_div_ps(a.v, b.v));
   }
   ROPEKIT_AVX512 static void root_of_ratio(F64& r, const F64& a, const F64& b) {
-    r.v = _mm512_sqrt_pd(_mm512_div_pd(a.v, b.v));
+    r.v = _mm512_maskz_sqrt_pd(0xff, _mm512_div_pd(a.v, b.v));
   }
   ROPEKIT_AVX512 static void round(F64& r, const F64& a) {
     r.v = _mm512_maskz_roundscale_pd(0xff, a.v, _MM_FROUND_TO_NEAREST_INT);
   }
   ROPEKIT_AVX512 static float sum(const F32& a) {
-    return Avx2::sum(Avx2::F32{_mm256_add_ps(_mm512_castps512_ps256(a.v), _mm512_extractf32x8_ps(a.v, 1))});
+    return Avx2::sum(Avx2::F32{_mm256_add_ps(_mm512_extractf32x8_ps(a.v, 0), _mm512_extractf32x8_ps(a.v, 1))});
   }
   ROPEKIT_AVX512 static double sum(const F64& a) {
-    return Avx2::sum(Avx2::F64{_mm256_add_pd(_mm512_castpd512_pd256(a.v), _mm512_extractf64x4_pd(a.v, 1))});
+    return Avx2::sum(Avx2::F64{
+        _mm256_add_pd(_mm512_maskz_extractf64x4_pd(0xff, a.v, 0), _mm512_maskz_extractf64x4_pd(0xff, a.v, 1))});
   }
 
-  ROPEKIT_AVX512 static void swap_pairs(F32& r, const F32& a) { r.v = _mm512_shuffle_ps(a.v, a.v, 0xb1); }
-  ROPEKIT_AVX512 static void swap_pairs(F64& r, const F64& a) { r.v = _mm512_shuffle_pd(a.v, a.v, 0x55); }
+  ROPEKIT_AVX512 static void swap_pairs(F32& r, const F32& a) { r.v = _mm512_maskz_shuffle_ps(0xffff, a.v, a.v, 0xb1); }
+  ROPEKIT_AVX512 static void swap_pairs(F64& r, const F64& a) { r.v = _mm512_maskz_shuffle_pd(0xff, a.v, a.v, 0x55); }
   ROPEKIT_AVX512 static void zip(F32& first, F32& second, const F32& a, const F32& b) {
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     first.v = _mm512_permutex2var_ps(a.v, low, b.v);
@@ -146,6 +156,11 @@ struct Avx512 {
   ROPEKIT_AVX512 static void store_bytes(Byte* to, const Wide& a, int bytes) {
     _mm512_mask_storeu_epi16(to, mask(bytes), a.v);
   }
+  template <class... Count>
+  ROPEKIT_AVX512 static void store_halves(Byte* first, Byte* second, const Wide& both, Count... counts) {
+    store_bytes(first, Narrow{_mm512_extracti32x8_epi32(both.v, 0)}, 2 * counts.first...);
+    store_bytes(second, Narrow{_mm512_extracti32x8_epi32(both.v, 1)}, 2 * counts.second...);
+  }
 };
 
 // Entered only by jobs that store bf16. The instruction flushes subnormals to zero.
@@ -155,23 +170,15 @@ struct Avx512Bf16 : Avx512 {
     job.template run<Avx512Bf16>();
   }
 
-  template <class T, class... Count>
-  ROPEKIT_AVX512_BF16 static void store(Byte* to, const F32& a, Count... count) {
-    if constexpr (std::is_same_v<T, bfloat16>) {
-      const __m256bh rounded = _mm512_cvtneps_pbh(a.v);
-      Narrow raw;
-      std::memcpy(&raw, &rounded, sizeof raw);
-      store_bytes(to, raw, count * 2 ...);
-    } else {
-      Avx512::store<T>(to, a, count...);
-    }
+  template <class... Count>
+  ROPEKIT_AVX512_BF16 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+    const __m512bh rounded = _mm512_cvtne2ps_pbh(b.v, a.v);
+    Wide both;
+    std::memcpy(&both, &rounded, sizeof both);
+    store_halves(first, second, both, counts...);
   }
 };
 
 }  // namespace detail
 ROPEKIT_NAMESPACE_END
-
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#endif
 #endif

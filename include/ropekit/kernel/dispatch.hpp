@@ -32,13 +32,42 @@ using Vec = std::conditional_t<std::is_same_v<Real, double>, typename Isa::F64, 
 template <class Isa, class Real>
 inline constexpr int lanes_of = static_cast<int>(sizeof(Vec<Isa, Real>) / sizeof(Real));
 
-// Calls `job.step<Isa>(extra..., i)` for each whole vector in [0, length), then with the count of what is left.
-template <class Isa, class Real, class Job, class... Extra>
-ROPEKIT_INLINE void for_each_vector(const Job& job, Index length, Extra&... extra) {
+// Stores two vectors as any element type. `counts`, if given, is a std::pair.
+template <class Isa, class T, class V, class... Count>
+ROPEKIT_INLINE void store_two(Byte* first, const V& a, Byte* second, const V& b, Count... counts) {
+  if constexpr (std::is_same_v<T, bfloat16>) {
+    Isa::store_bf16(first, a, second, b, counts...);
+  } else {
+    Isa::template store<T>(first, a, counts.first...);
+    Isa::template store<T>(second, b, counts.second...);
+  }
+}
+
+// Hides how an address was made. Otherwise GCC keeps every constant offset from it in a register, and spills.
+template <class Address>
+ROPEKIT_INLINE Address opaque(Address address) {
+#if defined(__GNUC__) || defined(__clang__)
+  __asm__("" : "+r"(address));
+#endif
+  return address;
+}
+
+// A hint, so the address need not be ours.
+ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__) || defined(__clang__)
+  __builtin_prefetch(reinterpret_cast<const char*>(address));
+#elif defined(ROPEKIT_X86)
+  _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
+// Calls `job.step<Isa>(i)` for each whole vector in [0, length), then with the count of what is left.
+template <class Isa, class Real, class Job>
+ROPEKIT_INLINE void for_each_vector(const Job& job, Index length) {
   constexpr int lanes = lanes_of<Isa, Real>;
   Index i = 0;
-  for (; i + lanes <= length; i += lanes) job.template step<Isa>(extra..., i);
-  if (i < length) job.template step<Isa>(extra..., i, static_cast<int>(length - i));
+  for (; i + lanes <= length; i += lanes) job.template step<Isa>(i);
+  if (i < length) job.template step<Isa>(i, static_cast<int>(length - i));
 }
 
 }  // namespace detail

@@ -16,7 +16,7 @@ struct Neon {
   struct F64 {
     float64x2_t v;
   };
-  static constexpr int block_steps = 4;
+  static constexpr bool has_masks = false;
 
   template <class Job>
   ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -47,17 +47,26 @@ struct Neon {
       raw.v = vreinterpret_u8_f32(vcvt_f32_f64(a.v));
     } else if constexpr (std::is_same_v<T, float>) {
       raw.v = vreinterpretq_u8_f32(a.v);
-    } else if constexpr (std::is_same_v<T, float16>) {
-      raw.v = vreinterpret_u8_f16(vcvt_f16_f32(a.v));
     } else {
-      // FMAX makes a NaN quiet, so that its upper half alone is a NaN; nothing is then added to it.
-      const uint32x4_t bits = vreinterpretq_u32_f32(vmaxq_f32(a.v, a.v));
-      const uint32x4_t carry = vsubq_u32(vdupq_n_u32(0x7fff), vtstq_u32(bits, vdupq_n_u32(0x10000)));
-      raw.v = vreinterpret_u8_u16(vaddhn_u32(bits, vandq_u32(carry, vceqq_f32(a.v, a.v))));
+      raw.v = vreinterpret_u8_f16(vcvt_f16_f32(a.v));
     }
     store_bytes(to, raw, count * static_cast<int>(sizeof(T))...);
   }
 
+  // Rounds as the AVX2 layer does.
+  template <class... Count>
+  static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+    const uint16x8_t x = vreinterpretq_u16_f32(a.v), y = vreinterpretq_u16_f32(b.v);
+    const uint16x8_t low = vuzp1q_u16(x, y), high = vuzp2q_u16(x, y);
+    const uint16x8_t up = vshrq_n_u16(vqsubq_u16(low, vbicq_u16(vdupq_n_u16(1), high)), 15);
+    const uint8x16_t both =
+        vreinterpretq_u8_s16(vmaxq_s16(vreinterpretq_s16_u16(vqaddq_u16(high, up)), vreinterpretq_s16_u16(high)));
+    store_bytes(first, Narrow{vget_low_u8(both)}, 2 * counts.first...);
+    store_bytes(second, Narrow{vget_high_u8(both)}, 2 * counts.second...);
+  }
+
+  static void negate(F32& r, const F32& a) { r.v = vnegq_f32(a.v); }
+  static void negate(F64& r, const F64& a) { r.v = vnegq_f64(a.v); }
   static void fill(F32& r, float value) { r.v = vdupq_n_f32(value); }
   static void fill(F64& r, double value) { r.v = vdupq_n_f64(value); }
   static void mul(F32& r, const F32& a, const F32& b) { r.v = vmulq_f32(a.v, b.v); }

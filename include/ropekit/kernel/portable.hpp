@@ -19,8 +19,8 @@ struct Portable {
   using F32 = Pair<float>;
   using F64 = Pair<double>;
 
-  // How many steps of the rotation keep their cos and sin in registers.
-  static constexpr int block_steps = 4;
+  // Whether moving part of a vector costs no more than moving all of it.
+  static constexpr bool has_masks = false;
 
   template <class Job>
   ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -28,7 +28,7 @@ struct Portable {
   }
 
   // Moves the first `count` lanes, from none to all, converting from or to T. Lanes that are not loaded are zero.
-  // F32 meets float and the half types; F64 meets double and stores to float.
+  // F32 meets float and float16, and loads bfloat16; F64 meets double and stores to float.
   template <class T, class R>
   static void load(Pair<R>& r, const Byte* from, int count = 2) {
     r = {count > 0 ? static_cast<R>(read<T>(from)) : 0, count > 1 ? static_cast<R>(read<T>(from + sizeof(T))) : 0};
@@ -39,6 +39,14 @@ struct Portable {
     if (count > 1) write(to + sizeof(T), static_cast<T>(a.high));
   }
 
+  // Two stores of bf16, which share the work of rounding. Any NaN must be quiet, as every result of arithmetic is.
+  // `counts`, if given, is a std::pair.
+  template <class... Count>
+  static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+    store<bfloat16>(first, a, counts.first...);
+    store<bfloat16>(second, b, counts.second...);
+  }
+
   template <class R>
   static void fill(Pair<R>& r, R value) {
     r = {value, value};
@@ -46,6 +54,10 @@ struct Portable {
   template <class V>
   static void mul(V& r, const V& a, const V& b) {
     r = {a.low * b.low, a.high * b.high};
+  }
+  template <class V>
+  static void negate(V& r, const V& a) {
+    r = {-a.low, -a.high};
   }
   // c + a * b and c - a * b. Vector layers round once.
   template <class V>

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "norm.hpp"
 #include "row.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -18,260 +19,314 @@ struct Heads {
   Pointer at(Index head, Index token) const { return data + head * head_stride + token * token_stride; }
 };
 
-// The most heads that pass one token's row together.
-inline constexpr Index max_group = 128;
+// Each includes the one before it.
+enum class Work {
+  InPlace,    // Touches the rotated span alone.
+  WholeHead,  // Has a destination, and carries the other elements there.
+  Normed,     // Begins with an RMS norm.
+};
 
-// Rotates `tokens` x `heads` heads. With `Normed`, an RMS norm comes first.
-template <class Source, class Destination, RopeKind Kind, bool Normed>
+// The most heads in a chunk, which is what stays in the first-level cache between passes.
+inline constexpr Index max_chunk_heads = 128;
+
+// Rotates `tokens` x `heads` heads: `group` heads at a time, token after token.
+template <class Source, class Destination, RopeKind Kind, Work Does>
 struct Rotate {
   using Real = RealOf<Source>;
-  static constexpr bool split = Kind == RopeKind::SplitHalf;
+  static constexpr bool split = Kind == RopeKind::SplitHalf, in_place = Does == Work::InPlace,
+                        normed = Does == Work::Normed;
 
-  Heads<const Byte*> source;
   Heads<Byte*> destination;
   const Row<Real>* rows;
-  Index tokens, heads, group;
-  Index head_dim, offset, pairs;
-  Index prefetch;  // Bytes from a head to the one that is wanted soon.
+  Index tokens, heads, group, chunk_heads;
+  Index offset, pairs;
+  Index prefetch;  // Bytes from a head to one that is wanted soon.
   RowScale<Real> row_scale;
+  bool scales_rows;
+
+  // From Work::WholeHead on.
+  bool carries;
   Real head_scale;
-  bool scales_rows, carries;
+  Heads<const Byte*> source;
+  Index head_dim;
+
+  // For Work::Normed.
   const Byte* weight;  // A Real for each element.
   Real epsilon;        // Times head_dim, to go with a sum of squares.
 
-  // One token's row and the heads that pass it.
-  struct Pass {
-    Row<Real> row;
+  struct Chunk {
+    const Row<Real>* rows;
     const Byte* from;
     Byte* to;
-    Index heads;
-    const Real* norms;
+    Index tokens, heads;
+    Real* norms;  // 1 / rms, as [tokens][heads].
   };
 
   template <class Isa>
   ROPEKIT_INLINE void run() const {
-    for (Index head = 0; head < heads; head += group) {
-      const Index count = (std::min)(group, heads - head);
-      const Byte* from = source.at(head, 0);
-      Byte* to = destination.at(head, 0);
-      for (Index token = 0; token < tokens; ++token) {
-        alignas(64) Real norms[Normed ? max_group : 1];
-        const Pass pass{rows[token], from + token * source.token_stride, to + token * destination.token_stride, count,
-                        norms};
-        if (pass.row.cos != nullptr) {
-          if constexpr (Normed) measure<Isa>(pass, norms);
-          rotate<Isa>(pass);
+    const bool one_pass = !normed && (in_place || !carries) &&
+                          (pairs <= 4 * lanes_of<Isa, Real>)&&(Isa::has_masks || pairs % lanes_of<Isa, Real> == 0);
+    const Index span = one_pass || tokens == 1 ? tokens : std::max(chunk_heads / group, Index{1});
+    alignas(64) Real norms[normed ? max_chunk_heads : 1];
+    Index head = 0;
+    do {
+      Index token = 0;
+      do {
+        const Chunk chunk{rows + token,
+                          in_place ? nullptr : source.at(head, token),
+                          destination.at(head, token),
+                          std::min(span, tokens - token),
+                          std::min(group, heads - head),
+                          norms};
+        if constexpr (normed) measure<Isa>(chunk);
+        rotate<Isa>(chunk);
+        if constexpr (!in_place) {
+          if (carries) carry<Isa>(chunk);
         }
-        if (carries) carry<Isa>(pass);
-      }
-    }
+      } while ((token += span) < tokens);
+    } while ((head += group) < heads);
   }
 
   // A step is two vectors of a head: the same lanes of both halves, or two neighbours that hold whole pairs.
+  // A block is up to four steps. With masks, the tail rides in the last block; without, it takes a pass of its own.
   template <class Isa>
-  ROPEKIT_INLINE void rotate(const Pass& pass) const {
+  ROPEKIT_INLINE void rotate(const Chunk& chunk) const {
     constexpr Index lanes = lanes_of<Isa, Real>;
     Index pair = 0;
-    for (; pair + 4 * lanes <= pairs; pair += 4 * lanes) block<Isa>(pass, pair, std::make_index_sequence<4>{});
+    for (; pair + 4 * lanes <= pairs; pair += 4 * lanes) block<Isa, 0, 1, 2, 3>(chunk, pair);
     if (pair == pairs) return;
-    if (pair + 2 * lanes <= pairs)
-      block<Isa>(pass, std::exchange(pair, pair + 2 * lanes), std::make_index_sequence<2>{});
-    if (pair + lanes <= pairs) block<Isa>(pass, std::exchange(pair, pair + lanes), std::make_index_sequence<1>{});
-    if (pair < pairs) block<Isa>(pass, pair, std::make_index_sequence<1>{}, static_cast<int>(pairs - pair));
+    const int left = static_cast<int>(pairs - pair), tail = left % lanes;
+    if constexpr (Isa::has_masks) {
+      const int last = tail == 0 ? lanes : tail;
+      if (left <= lanes) return block<Isa, 0>(chunk, pair, last);
+      if (left <= 2 * lanes) return block<Isa, 0, 1>(chunk, pair, last);
+      if (left <= 3 * lanes) return block<Isa, 0, 1, 2>(chunk, pair, last);
+      block<Isa, 0, 1, 2, 3>(chunk, pair, last);
+    } else {
+      if ((left & 2 * lanes) != 0) block<Isa, 0, 1>(chunk, std::exchange(pair, pair + 2 * lanes));
+      if ((left & lanes) != 0) block<Isa, 0>(chunk, std::exchange(pair, pair + lanes));
+      if (tail != 0) block<Isa, 0>(chunk, pair, tail);
+    }
   }
 
-  // What one step multiplies each vector, and each vector's partner, by.
-  template <class V>
-  struct Turn {
-    V cos[2], sin[2];
+  // Where a block's first and second vectors start in one head.
+  template <class T, class Pointer>
+  struct Starts {
+    Pointer first, second;
+
+    ROPEKIT_INLINE Starts(Pointer at, Index gap)
+        : first(opaque(at)), second(split ? opaque(first + gap * size_of<T>) : first + gap * size_of<T>) {}
   };
 
-  // Keeps a few steps of the row in registers and runs the heads past them. `count` is given for a tail.
-  template <class Isa, std::size_t... Step, class... Count>
-  ROPEKIT_INLINE void block(const Pass& pass, Index pair, std::index_sequence<Step...> /*steps*/,
-                            Count... count) const {
-    constexpr Index lanes = lanes_of<Isa, Real>, advance = split ? lanes : 2 * lanes;
-    const Index first = offset + (split ? pair : 2 * pair), gap = split ? pairs : lanes;
-    Turn<Vec<Isa, Real>> turns[sizeof...(Step)];
-    (pass.row.template load<Isa>(turns[Step].cos[0], turns[Step].sin[0], pair + Index{Step} * lanes, count...), ...);
-    if (scales_rows) (row_scale.template apply<Isa>(turns[Step].cos[0], turns[Step].sin[0], pass.row.sign), ...);
-    (spread<Isa>(turns[Step], first + Index{Step} * advance, gap, count...), ...);
-
-    const Byte* from = pass.from + first * size_of<Source>;
-    Byte* to = pass.to + first * size_of<Destination>;
-    const Index from_stride = source.head_stride, to_stride = destination.head_stride, ahead = prefetch;
-    for (Index head = 0;; from += from_stride, to += to_stride) {
-      Vec<Isa, Real> norm;
-      if constexpr (Normed) Isa::fill(norm, pass.norms[head]);
-      (fetch<Isa, Step>(from, ahead, gap), ...);
-      (turn<Isa>(from + Index{Step} * advance * size_of<Source>, to + Index{Step} * advance * size_of<Destination>, gap,
-                 turns[Step], norm, count...),
-       ...);
-      if (++head == pass.heads) break;
-    }
-  }
-
-  template <class Isa, std::size_t Step>
-  ROPEKIT_INLINE static void fetch(const Byte* from, Index ahead, Index gap) {
-    constexpr Index bytes = lanes_of<Isa, Real> * size_of<Source>, at = Index{Step} * bytes * (split ? 1 : 2);
-    if constexpr (at % 64 == 0) {
-      __builtin_prefetch(from + ahead + at);
-      if constexpr (split || bytes == 64) __builtin_prefetch(from + ahead + at + gap * size_of<Source>);
-    }
-  }
-
-  // How many elements of a tail of `count` pairs lie in a step's first or second vector.
-  template <class Isa>
-  static int share(int vector, int count) {
-    const int first = (std::min)(2 * count, lanes_of<Isa, Real>);
-    return split ? count : (vector == 0 ? first : 2 * count - first);
-  }
-
-  template <class Isa, class V>
-  ROPEKIT_INLINE static void partners(V (&y)[2], const V (&x)[2]) {
-    if constexpr (split) {
-      y[0] = x[1];
-      y[1] = x[0];
-    } else {
-      Isa::swap_pairs(y[0], x[0]);
-      Isa::swap_pairs(y[1], x[1]);
-    }
-  }
-
-  // From a value per pair in cos[0] and sin[0] to a value per element, with the norm's weight folded in.
-  template <class Isa, class V, class... Count>
-  ROPEKIT_INLINE void spread(Turn<V>& t, [[maybe_unused]] Index first, [[maybe_unused]] Index gap,
-                             [[maybe_unused]] Count... count) const {
-    const V c = t.cos[0], s = t.sin[0];
-    if constexpr (split) {
-      t.cos[1] = c;
-      t.sin[1] = s;
-    } else {
-      V negated;
-      Isa::fill(negated, Real{-1});
-      Isa::mul(negated, negated, s);
-      Isa::zip(t.cos[0], t.cos[1], c, c);
-      Isa::zip(t.sin[0], t.sin[1], negated, s);
-    }
-    if constexpr (Normed) {
-      V own[2], partner[2];
-      load_weight<Isa>(own[0], first, share<Isa>(0, count)...);
-      load_weight<Isa>(own[1], first + gap, share<Isa>(1, count)...);
-      partners<Isa>(partner, own);
-      Isa::mul(t.cos[0], t.cos[0], own[0]);
-      Isa::mul(t.cos[1], t.cos[1], own[1]);
-      Isa::mul(t.sin[0], t.sin[0], partner[0]);
-      Isa::mul(t.sin[1], t.sin[1], partner[1]);
-    }
-  }
-
-  // Both pairings round x * cos and then fuse in partner * sin, so their bits agree.
-  template <class Isa, class V, class... Count>
-  ROPEKIT_INLINE static void turn(const Byte* from, Byte* to, Index gap, const Turn<V>& t,
-                                  [[maybe_unused]] const V& norm, Count... count) {
-    V x[2], y[2];
-    Isa::template load<Source>(x[0], from, share<Isa>(0, count)...);
-    Isa::template load<Source>(x[1], from + gap * size_of<Source>, share<Isa>(1, count)...);
-    if constexpr (Normed) {
-      Isa::mul(x[0], x[0], norm);
-      Isa::mul(x[1], x[1], norm);
-    }
-    partners<Isa>(y, x);
-    Isa::mul(x[0], x[0], t.cos[0]);
-    Isa::mul(x[1], x[1], t.cos[1]);
-    if constexpr (split) {
-      Isa::mul_sub(x[0], y[0], t.sin[0], x[0]);
-    } else {
-      Isa::mul_add(x[0], y[0], t.sin[0], x[0]);
-    }
-    Isa::mul_add(x[1], y[1], t.sin[1], x[1]);
-    Isa::template store<Destination>(to, x[0], share<Isa>(0, count)...);
-    Isa::template store<Destination>(to + gap * size_of<Destination>, x[1], share<Isa>(1, count)...);
-  }
-
-  template <class Isa, class V, class... Count>
-  ROPEKIT_INLINE void load_weight(V& w, Index first, Count... count) const {
-    Isa::template load<Real>(w, weight + first * size_of<Real>, count...);
-  }
-
-  // Each head's 1 / rms. Every layer sums 64 bytes of lanes in the same order, so that their bits agree.
-  template <class Isa>
-  ROPEKIT_INLINE void measure(const Pass& pass, Real* norms) const {
+  // One step of a block: its part of the row, held in registers. `Partial` steps hold only `count` pairs.
+  template <class Isa, Index Number, bool Partial>
+  struct Step {
     using V = Vec<Isa, Real>;
-    const auto width = static_cast<Real>(head_dim);
-    for (Index head = 0; head < pass.heads; ++head) {
-      norms[head] = epsilon + sum_of_squares<Isa>(pass.from + head * source.head_stride,
-                                                  std::make_index_sequence<64 / sizeof(V)>{});
+    static constexpr int lanes = lanes_of<Isa, Real>;
+    static constexpr Index first = Number * (split ? lanes : 2 * lanes);
+
+    V cos[2], sin[2];  // What each vector, and each vector's partner, is multiplied by.
+    int count, counts[2];
+
+    ROPEKIT_INLINE explicit Step(int held = lanes)
+        : count(held), counts{split ? held : std::min(2 * held, lanes), split ? held : std::max(2 * held - lanes, 0)} {}
+
+    template <class T>
+    ROPEKIT_INLINE static void load(V& r, const Byte* from, [[maybe_unused]] int elements) {
+      if constexpr (Partial) {
+        Isa::template load<T>(r, from, elements);
+      } else {
+        Isa::template load<T>(r, from);
+      }
     }
-    V count, sums;
-    Isa::fill(count, width);
-    std::fill_n(norms + pass.heads, -pass.heads & (lanes_of<Isa, Real> - 1), width);
-    for (Index head = 0; head < pass.heads; head += lanes_of<Isa, Real>) {
-      Isa::template load<Real>(sums, bytes_of(norms + head));
-      Isa::root_of_ratio(sums, count, sums);
-      Isa::template store<Real>(bytes_of(norms + head), sums);
+    template <class T>
+    ROPEKIT_INLINE void load_both(V (&x)[2], V (&partner)[2], const Starts<T, const Byte*>& from) const {
+      load<T>(x[0], from.first + first * size_of<T>, counts[0]);
+      load<T>(x[1], from.second + first * size_of<T>, counts[1]);
+      if constexpr (split) {
+        partner[0] = x[1];
+        partner[1] = x[0];
+      } else {
+        Isa::swap_pairs(partner[0], x[0]);
+        Isa::swap_pairs(partner[1], x[1]);
+      }
+    }
+
+    ROPEKIT_INLINE void look_up(const Byte* cos_row, const Byte* sin_row, int which) {
+      load<Real>(cos[which], cos_row + Number * size_of<V>, count);
+      load<Real>(sin[which], sin_row + Number * size_of<V>, count);
+    }
+
+    // From a value per pair in cos[0] and sin[0] to a value per element, with the norm's weight folded in.
+    ROPEKIT_INLINE void spread([[maybe_unused]] const Byte* weights, [[maybe_unused]] Index gap) {
+      const V c = cos[0], s = sin[0];
+      if constexpr (split) {
+        cos[1] = c;
+        sin[1] = s;
+      } else {
+        V negated;
+        Isa::negate(negated, s);
+        Isa::zip(cos[0], cos[1], c, c);
+        Isa::zip(sin[0], sin[1], negated, s);
+      }
+      if constexpr (normed) {
+        V own[2], partner[2];
+        load_both<Real>(own, partner, {weights, gap});
+        multiply(cos, own[0], own[1]);
+        multiply(sin, partner[0], partner[1]);
+      }
+    }
+
+    // Both pairings round x * cos and then fuse in partner * sin, so their bits agree.
+    ROPEKIT_INLINE void turn(const Starts<Source, const Byte*>& from, const Starts<Destination, Byte*>& to,
+                             [[maybe_unused]] const V& norm) const {
+      V x[2], partner[2];
+      load_both<Source>(x, partner, from);
+      multiply(x, cos[0], cos[1]);
+      if constexpr (split) {
+        Isa::mul_sub(x[0], partner[0], sin[0], x[0]);
+      } else {
+        Isa::mul_add(x[0], partner[0], sin[0], x[0]);
+      }
+      Isa::mul_add(x[1], partner[1], sin[1], x[1]);
+      if constexpr (normed) multiply(x, norm, norm);
+      constexpr Index at = first * size_of<Destination>;
+      if constexpr (Partial) {
+        store_two<Isa, Destination>(to.first + at, x[0], to.second + at, x[1], std::pair{counts[0], counts[1]});
+      } else {
+        store_two<Isa, Destination>(to.first + at, x[0], to.second + at, x[1]);
+      }
+    }
+
+    // Asks for each cache line that starts in this step.
+    template <class T>
+    ROPEKIT_INLINE static void fetch(const Starts<T, Index>& soon) {
+      if constexpr (first * size_of<T> % 64 == 0) {
+        prefetch_line(static_cast<std::uintptr_t>(soon.first + first * size_of<T>));
+        if constexpr (split || lanes * size_of<T> == 64)
+          prefetch_line(static_cast<std::uintptr_t>(soon.second + first * size_of<T>));
+      }
+    }
+
+    ROPEKIT_INLINE static void multiply(V (&x)[2], const V& a, const V& b) {
+      Isa::mul(x[0], x[0], a);
+      Isa::mul(x[1], x[1], b);
+    }
+  };
+
+  // `last` is given when the last step is partial.
+  template <class Isa, Index... Number, class... Last>
+  ROPEKIT_INLINE void block(const Chunk& chunk, Index pair, Last... last) const {
+    constexpr Index final = sizeof...(Number) - 1;
+    pass<Isa>(chunk, pair, Step < Isa, Number, sizeof...(Last) == 1 && Number == final > (last...)...);
+  }
+
+  // For each token, loads the steps' part of its row and runs the heads past it.
+  template <class Isa, class... Steps>
+  ROPEKIT_INLINE void pass(const Chunk& chunk, Index pair, Steps&&... steps) const {
+    const Index first = offset + (split ? pair : 2 * pair), gap = split ? pairs : lanes_of<Isa, Real>;
+    const Index to_stride = destination.head_stride, from_stride = in_place ? to_stride : source.head_stride,
+                ahead = prefetch, at = pair * size_of<Real>;
+    Byte* token_to = chunk.to + first * size_of<Destination>;
+    const Byte* token_from = in_place ? nullptr : chunk.from + first * size_of<Source>;
+    const Real* norms = chunk.norms;
+    for (const Row<Real>*row = chunk.rows, *end = row + chunk.tokens; row != end; ++row) {
+      if (row->cos != nullptr) {
+        const Byte *cos = opaque(row->cos + at), *sin = opaque(row->sin + at);
+        (steps.look_up(cos, sin, 0), ...);
+        if (row->factor != nullptr) {
+          cos = opaque(row->factor + at);
+          sin = opaque(row->factor_sin() + at);
+          ((steps.look_up(cos, sin, 1), add_angles<Isa>(steps.cos[0], steps.sin[0], steps.cos[1], steps.sin[1])), ...);
+        }
+        if (scales_rows) (row_scale.template apply<Isa>(steps.cos[0], steps.sin[0], row->sign), ...);
+        (steps.spread(normed ? weight + first * size_of<Real> : nullptr, gap), ...);
+
+        Byte* to = token_to;
+        const Byte* from = token_from;
+        for (Index head = 0;; to += to_stride) {
+          Vec<Isa, Real> norm;
+          if constexpr (normed) Isa::fill(norm, norms[head]);
+          if (ahead != 0) {
+            (steps.fetch(Starts<Destination, Index>(reinterpret_cast<std::intptr_t>(to) + ahead, gap)), ...);
+            if constexpr (!in_place)
+              (steps.fetch(Starts<Source, Index>(reinterpret_cast<std::intptr_t>(from) + ahead, gap)), ...);
+          }
+          (steps.turn({in_place ? to : from, gap}, {to, gap}, norm), ...);
+          if (++head == chunk.heads) break;
+          if constexpr (!in_place) from += from_stride;
+        }
+      }
+      if (row + 1 == end) break;
+      token_to += destination.token_stride;
+      if constexpr (!in_place) token_from += source.token_stride;
+      if constexpr (normed) norms += chunk.heads;
     }
   }
 
-  template <class Isa, std::size_t... Part>
-  ROPEKIT_INLINE Real sum_of_squares(const Byte* from, std::index_sequence<Part...> /*parts*/) const {
-    constexpr Index lanes = lanes_of<Isa, Real>, parts = sizeof...(Part);
-    Vec<Isa, Real> sums[parts], x, one;
-    (Isa::fill(sums[Part], Real{0}), ...);
-    Index i = 0;
-    for (; i + parts * lanes <= head_dim; i += parts * lanes) {
-      ((Isa::template load<Source>(x, from + (i + Index{Part} * lanes) * size_of<Source>),
-        Isa::mul_add(sums[Part], x, x, sums[Part])),
-       ...);
-    }
-    if (i < head_dim) {
-      ((Isa::template load<Source>(x, from + (i + Index{Part} * lanes) * size_of<Source>,
-                                   static_cast<int>(std::clamp(head_dim - i - Index{Part} * lanes, Index{0}, lanes))),
-        Isa::mul_add(sums[Part], x, x, sums[Part])),
-       ...);
-    }
-    Isa::fill(one, Real{1});
-    for (Index half = parts / 2; half > 0; half /= 2) {
-      for (Index part = 0; part < half; ++part) Isa::mul_add(sums[part], one, sums[part + half], sums[part]);
-    }
-    return Isa::sum(sums[0]);
-  }
-
-  // The elements outside the rotated span, or all of a padding token's.
   template <class Isa>
-  ROPEKIT_INLINE void carry(const Pass& pass) const {
-    const bool padding = pass.row.cos == nullptr;
-    const Index rest = padding ? 0 : offset + 2 * pairs;
-    for (int side = padding || offset == 0 ? 1 : 0; side < 2; ++side) {
-      const Index first = side == 0 ? 0 : rest, length = side == 0 ? offset : head_dim - rest;
-      for (Index head = 0; length > 0 && head < pass.heads; ++head) {
-        const Byte* from = pass.from + head * source.head_stride + first * size_of<Source>;
-        Byte* to = pass.to + head * destination.head_stride + first * size_of<Destination>;
-        if (std::is_same_v<Source, Destination> && (padding || (!Normed && head_scale == 1))) {
-          if (from != to) std::memcpy(to, from, static_cast<std::size_t>(length) * sizeof(Source));
-        } else {
-          const Real scale = padding ? 1 : (Normed ? head_scale * pass.norms[head] : head_scale);
-          const bool weighted = !padding;
-          for_each_vector<Isa, Real>(*this, length, from, to, first, scale, weighted);
+  ROPEKIT_INLINE void measure(const Chunk& chunk) const {
+    Real* out = chunk.norms;
+    for (Index token = 0; token < chunk.tokens; ++token) {
+      for (Index head = 0; head < chunk.heads; ++head) {
+        const Byte* from = chunk.from + token * source.token_stride + head * source.head_stride;
+        *out++ = epsilon +
+                 sum_of_squares<Isa, Source>(from, head_dim, std::make_index_sequence<64 / sizeof(Vec<Isa, Real>)>{});
+      }
+    }
+    to_inverse_rms<Isa>(chunk.norms, out - chunk.norms, static_cast<Real>(head_dim));
+  }
+
+  // Elements that do not turn: converted, scaled and weighted as the call asks.
+  struct Carry {
+    const Byte* from;
+    Byte* to;
+    const Byte* weight;
+    Real scale;
+
+    template <class Isa, class... Count>
+    ROPEKIT_INLINE void step(Index i, Count... count) const {
+      Vec<Isa, Real> x, by;
+      Isa::template load<Source>(x, from + i * size_of<Source>, count...);
+      Isa::fill(by, scale);
+      Isa::mul(x, x, by);
+      if (normed && weight != nullptr) {
+        Isa::template load<Real>(by, weight + i * size_of<Real>, count...);
+        Isa::mul(x, x, by);
+      }
+      Byte* out = to + i * size_of<Destination>;
+      if constexpr (std::is_same_v<Destination, bfloat16>) {
+        Isa::store_bf16(out, x, out, x, std::pair{count, count}...);
+      } else {
+        Isa::template store<Destination>(out, x, count...);
+      }
+    }
+  };
+
+  // The elements before and after the rotated span, or all of a padding token's.
+  template <class Isa>
+  ROPEKIT_INLINE void carry(const Chunk& chunk) const {
+    for (Index token = 0; token < chunk.tokens; ++token) {
+      const bool padding = chunk.rows[token].cos == nullptr;
+      const Index rest = padding ? 0 : offset + 2 * pairs, ends[2][2] = {{0, padding ? 0 : offset}, {rest, head_dim}};
+      for (const auto& [first, end] : ends) {
+        for (Index head = 0; first < end && head < chunk.heads; ++head) {
+          Carry job{chunk.from + token * source.token_stride + head * source.head_stride + first * size_of<Source>,
+                    chunk.to + token * destination.token_stride + head * destination.head_stride +
+                        first * size_of<Destination>,
+                    nullptr, padding ? 1 : head_scale};
+          if (normed && !padding) {
+            job.weight = weight + first * size_of<Real>;
+            job.scale *= chunk.norms[token * chunk.heads + head];
+          }
+          if (!std::is_same_v<Source, Destination> || job.weight != nullptr || job.scale != 1) {
+            for_each_vector<Isa, Real>(job, end - first);
+          } else if (job.from != job.to) {  // Bytes, so that NaN payloads survive.
+            std::memcpy(job.to, job.from, static_cast<std::size_t>(end - first) * sizeof(Source));
+          }
         }
       }
     }
-  }
-
-  template <class Isa, class... Count>
-  ROPEKIT_INLINE void step(const Byte* from, Byte* to, [[maybe_unused]] Index first, Real scale,
-                           [[maybe_unused]] bool weighted, Index i, Count... count) const {
-    Vec<Isa, Real> x, by;
-    Isa::template load<Source>(x, from + i * size_of<Source>, count...);
-    Isa::fill(by, scale);
-    Isa::mul(x, x, by);
-    if constexpr (Normed) {
-      if (weighted) {
-        load_weight<Isa>(by, first + i, count...);
-        Isa::mul(x, x, by);
-      }
-    }
-    Isa::template store<Destination>(to + i * size_of<Destination>, x, count...);
   }
 };
 

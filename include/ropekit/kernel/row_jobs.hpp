@@ -27,8 +27,7 @@ struct StoreRow {
     Vec<Isa, Real> c, s;
     row.template load<Isa>(c, s, pair, count...);
     scale.template apply<Isa>(c, s, row.sign);
-    Isa::template store<T>(cos + pair * size_of<T>, c, count...);
-    Isa::template store<T>(sin + pair * size_of<T>, s, count...);
+    store_two<Isa, T>(cos + pair * size_of<T>, c, sin + pair * size_of<T>, s, std::pair{count, count}...);
   }
 };
 
@@ -88,7 +87,7 @@ struct Gather {
       Isa::template load<T>(x, at, count...);
     } else {
       const Index left = 2 * (length - i) - 1;  // The gap after the last value may not be ours to read.
-      Isa::template load<T>(x, at, static_cast<int>((std::min)(left, Index{lanes})));
+      Isa::template load<T>(x, at, static_cast<int>(std::min(left, Index{lanes})));
       Isa::template load<T>(next, at + lanes * size_of<T>, static_cast<int>(std::clamp<Index>(left - lanes, 0, lanes)));
       Isa::evens(x, x, next);
     }
@@ -119,7 +118,7 @@ struct ComputeRow {
     Isa::fill(position, positions[0]);
     if (axis_of_pair != nullptr) {
       double own[lanes_of<Isa, double>] = {};
-      for (Index i = 0; i < (std::min)({lanes_of<Isa, double>, count...}); ++i)
+      for (Index i = 0; i < std::min({lanes_of<Isa, double>, count...}); ++i)
         own[i] = positions[axis_of_pair[pair + i]];
       Isa::template load<double>(position, bytes_of(own));
     }

@@ -8,17 +8,32 @@
 
 // Without /arch, clang-cl's <immintrin.h> leaves these out. Their order matters.
 #if defined(_MSC_VER) && defined(__clang__)
-#include <avx2intrin.h>
-#include <avx512bf16intrin.h>
-#include <avx512bwintrin.h>
-#include <avx512dqintrin.h>
-#include <avx512fintrin.h>
-#include <avx512vlbwintrin.h>
-#include <avx512vlintrin.h>
+// clang-format off
+#include <smmintrin.h>
 #include <avxintrin.h>
+#include <avx2intrin.h>
 #include <f16cintrin.h>
 #include <fmaintrin.h>
-#include <smmintrin.h>
+#include <avx512fintrin.h>
+#include <avx512vlintrin.h>
+#include <avx512bwintrin.h>
+#include <avx512dqintrin.h>
+#include <avx512vlbwintrin.h>
+#include <avx512bf16intrin.h>
+// clang-format on
+#endif
+
+// GCC would load a vector again for each instruction that uses it.
+#if defined(__GNUC__) && !defined(__clang__)
+#define ROPEKIT_KEEP_IN_REGISTER(vector) \
+  {                                      \
+    auto kept = vector;                  \
+    __asm__("" : "+v"(kept));            \
+    (vector) = kept;                     \
+  }
+#else
+#define ROPEKIT_KEEP_IN_REGISTER(vector) \
+  {}
 #endif
 
 #define ROPEKIT_AVX2 ROPEKIT_TARGET("avx2,fma,f16c")

@@ -27,9 +27,9 @@ inline constexpr const char* linear_attention = "linear_attention";
 // Whether `name` is one of the space-separated `names`.
 inline bool listed(std::string_view name, std::string_view names) {
   while (!names.empty()) {
-    const std::size_t length = (std::min)(names.find(' '), names.size());
+    const std::size_t length = std::min(names.find(' '), names.size());
     if (names.substr(0, length) == name) return true;
-    names.remove_prefix((std::min)(length + 1, names.size()));
+    names.remove_prefix(std::min(length + 1, names.size()));
   }
   return false;
 }
@@ -57,8 +57,8 @@ inline double positive_number(const char* key, const double& value) {
 
 // Some models declare the trained length and some the extended one, so cover both.
 inline Index scaled_context(Index declared, Index trained, double factor) {
-  const double scaled = std::ceil(static_cast<double>(trained) * (std::min)(factor, double{max_max_position}));
-  return (std::max)(declared, static_cast<Index>((std::min)(scaled, double{max_max_position})));
+  const double scaled = std::ceil(static_cast<double>(trained) * std::min(factor, double{max_max_position}));
+  return std::max(declared, static_cast<Index>(std::min(scaled, double{max_max_position})));
 }
 
 inline RopeKind agreed_pairing(const char* model, RopeKind known, RopeKind stated) {
@@ -77,7 +77,7 @@ class Choice {
  public:
   // Every rotating layer is offered, since all of them must reach the model's longest context.
   void offer(const LayerConfig& config, const std::string& type, bool wanted) {
-    context_ = (std::max)(context_, config.max_position);
+    context_ = std::max(context_, config.max_position);
     if (!listed(type, types_)) types_ += types_.empty() ? type : ' ' + type;
     if (!wanted) return;
     std::vector<double> mark = fingerprint(config);

@@ -76,8 +76,8 @@ inline void ggml_blend_range(const GgmlRope& args, double& low, double& high) {
   const auto pair_turning = [&](double turns) {
     return args.n_dims * std::log(args.n_ctx_orig / (turns * two_pi)) / (2 * std::log(base));
   };
-  low = (std::max)(0.0, std::floor(pair_turning(fast)));
-  high = (std::min)(args.n_dims - 1.0, std::ceil(pair_turning(slow)));
+  low = std::max(0.0, std::floor(pair_turning(fast)));
+  high = std::min(args.n_dims - 1.0, std::ceil(pair_turning(slow)));
 }
 
 }  // namespace detail
@@ -107,7 +107,7 @@ inline FrequencySpan write_frequencies(const GgmlRope& args, double* out, std::u
     const double divisor = args.freq_factors != nullptr ? args.freq_factors[j] : 1.0f;
     require(detail::is_positive(divisor), "freq_factors[{}] is {}; it must be finite and positive", j, divisor);
     const double kept =
-        extend * (1 - std::clamp((static_cast<double>(j) - low) / (std::max)(0.001, high - low), 0.0, 1.0));
+        extend * (1 - std::clamp((static_cast<double>(j) - low) / std::max(0.001, high - low), 0.0, 1.0));
     const double plain = std::pow(base, -2 * static_cast<double>(step) / args.n_dims) / divisor;
     staged[j] = (args.backward ? -plain : plain) * (scale * (1 - kept) + kept);
   }

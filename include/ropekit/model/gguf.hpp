@@ -214,7 +214,8 @@ class Reader {
 
   YarnScaling yarn(double factor, Index trained) const {
     YarnScaling yarn{factor, trained, positive("rope.scaling.yarn_beta_fast", is("grok") ? 8 : 32),
-                     positive("rope.scaling.yarn_beta_slow", 1), number("rope.scaling.yarn_truncate", is("gpt-oss") ? 0 : 1) != 0};
+                     positive("rope.scaling.yarn_beta_slow", 1),
+                     number("rope.scaling.yarn_truncate", is("gpt-oss") ? 0 : 1) != 0};
     const double extend = number("rope.scaling.yarn_ext_factor", 1);
     require(extend == 1 || extend < 0, "rope.scaling.yarn_ext_factor is {}; for other than 1, use config_from_ggml",
             extend);
@@ -229,7 +230,7 @@ class Reader {
     if (is("deepseek4")) yarn.attention_factor = 1;
 
     // Converters write both the whole gain and a multiplier of it to this key, so it is safe only if it agrees.
-    const double usual = 1 + 0.1 * std::log((std::max)(factor, 1.0)),
+    const double usual = 1 + 0.1 * std::log(std::max(factor, 1.0)),
                  stored = number("rope.scaling.yarn_attn_factor", usual);
     require(std::abs(stored - usual) < 1e-4 || is("grok deepseek4"),
             "rope.scaling.yarn_attn_factor is {}, which llama.cpp replaces with {}; hide the key from the lookup, and "

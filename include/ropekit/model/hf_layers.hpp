@@ -163,7 +163,7 @@ struct TextModel {
     if (is("recurrent_gemma")) {
       const Value blocks = keys["block_types"];
       if (!blocks) return i % 3 == 2 ? "attention" : "recurrent";
-      return entry(blocks, i % (std::max)(Index{1}, blocks.length())).text();
+      return entry(blocks, i % std::max(Index{1}, blocks.length())).text();
     }
     return slides(i) ? sliding_attention : full_attention;
   }

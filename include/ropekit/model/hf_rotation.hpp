@@ -80,7 +80,7 @@ class Rotation {
     return setting(key);
   }
   Value for_this_layer(const Value& value) const {
-    return value.is_list() && model_.varies_by_layer() ? model_.entry(value, (std::max)(index_, Index{0})) : value;
+    return value.is_list() && model_.varies_by_layer() ? model_.entry(value, std::max(index_, Index{0})) : value;
   }
   Value declared_context() const { return spelled("max_position_embeddings", {"n_positions", "max_seq_len"}); }
 

@@ -44,7 +44,7 @@ inline void permute_rows(unsigned char* rows, std::size_t count, std::size_t row
   for (std::size_t start = 1; start + 1 < count; ++start) {  // The first and last rows stay.
     if (moved[start]) continue;
     for (std::size_t offset = 0; offset < row_bytes; offset += sizeof held) {
-      const std::size_t bytes = (std::min)(sizeof held, row_bytes - offset);
+      const std::size_t bytes = std::min(sizeof held, row_bytes - offset);
       const auto slice = [&](std::size_t row) { return rows + row * row_bytes + offset; };
       std::size_t row = start;
       std::memcpy(held, slice(row), bytes);
