@@ -54,7 +54,7 @@ static void refuses(void) {
   expect_refusal(rope_shim_apply(rope, NULL, 1, 1, 4, positions, &error), &error, "null");
   expect_refusal(rope_shim_apply(NULL, tokens, 1, 1, 4, positions, &error), &error, "rope");
   expect(!rope_shim_apply(rope, tokens, 2, 1, 4, NULL, NULL), "a refusal with nowhere to put its message");
-  expect(memcmp(tokens, before, sizeof tokens) == 0, "refused calls to leave the data as it was");
+  for (int i = 0; i < 8; ++i) expect(tokens[i] == before[i], "refused calls to leave the data as it was");
   rope_shim_destroy(rope);
 }
 

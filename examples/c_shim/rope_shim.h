@@ -9,10 +9,10 @@
 extern "C" {
 #endif
 
-typedef struct RopeShim RopeShim;
+typedef struct RopeShim RopeShim;  // NOLINT(modernize-use-using): C reads this too.
 
 /// Why a call was refused. Pass NULL in its place to do without the text.
-typedef struct {
+typedef struct {  // NOLINT(modernize-use-using)
   char message[384];
 } RopeShimError;
 

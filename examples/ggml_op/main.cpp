@@ -113,6 +113,7 @@ bool matches_ggml(Case test, ggml_type type) {
 int main() {
   ggml_cpu_init();
   std::vector<float> freq_factors;
+  freq_factors.reserve(head_dim / 2);
   for (int j = 0; j < head_dim / 2; ++j) freq_factors.push_back(1 + static_cast<float>(j) / 8);
 
   bool matches = true;

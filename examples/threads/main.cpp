@@ -20,6 +20,7 @@ constexpr ropekit::Index seq = 101, heads = 8, head_dim = 128, cache_length = 10
 
 void rotate_on_std_threads(const Rope& rope, const Heads& view, int count) {
   std::vector<std::thread> threads;
+  threads.reserve(static_cast<std::size_t>(count));
   for (int index = 0; index < count; ++index) {
     threads.emplace_back([&, index] {
       rope.apply(view, ropekit::starting_at(cache_length), ropekit::Part{index, count});

@@ -33,7 +33,8 @@ inline Axes blank_axes(const std::vector<Index>& sections, Index pairs = 0) {
 inline Axes sectioned_axes(const std::vector<Index>& sections) {
   Axes axes = detail::blank_axes(sections);
   std::uint8_t* pair = axes.of_pair.data();
-  for (std::uint8_t axis = 0; axis < axes.count; ++axis) pair = std::fill_n(pair, sections[axis], axis);
+  std::uint8_t axis = 0;
+  for (const Index section : sections) pair = std::fill_n(pair, section, axis++);
   return axes;
 }
 

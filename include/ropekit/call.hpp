@@ -9,6 +9,8 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+// Tokens in a tile. A tensor that streams from memory needs long runs; for one in cache, the tile's rows must stay too.
+inline constexpr Index cached_tile = 128, streaming_tile = 512, streaming_bytes = 16 << 20;
 // Enough for two rows of the widest head.
 inline constexpr Index scratch_values = 2 * max_head_dim;
 
@@ -81,10 +83,12 @@ struct Call {
 
   // K's heads are numbered after Q's.
   ROPEKIT_INLINE void run(Index batch, Index token, Index end_token, Index head, Index end_head) const {
-    Row<Real> tile_rows[512];
+    Row<Real> tile_rows[streaming_tile];
     alignas(64) Real scratch[Rows::scratch_rows == 0 ? 1 : scratch_values];
     const Index token_bytes = Rows::scratch_rows * 2 * half_row_bytes<Real>(geometry.pairs);
-    Index most = TUNE_TILE;
+    const bool streams =
+        q.source.heads * q.source.seq * q.source.head_dim >= streaming_bytes / size_of<typename Q::From>;
+    Index most = streams ? streaming_tile : cached_tile;
     if (most * token_bytes > size_of<decltype(scratch)>) most = size_of<decltype(scratch)> / token_bytes;
 
     while (token < end_token) {
@@ -95,7 +99,8 @@ struct Call {
                             gain_of(rows, direction),
                             direction == Direction::Forward ? 1.0 : -1.0,
                             Rows::is_signed,
-                            rows.padding};
+                            rows.padding,
+                            streams};
       for (Index t = 0; t < tile.tokens; ++t) {
         tile_rows[t] = rows.at(batch, token + t, q.source.seq, bytes_of(scratch) + t * token_bytes);
       }

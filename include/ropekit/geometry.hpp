@@ -3,17 +3,16 @@
 
 #include <algorithm>
 
-#include "kernel/cpu.hpp"
+#include "kernel/rotate.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-inline Index TUNE_CHUNK = 4096;
 struct Geometry {
   Index head_dim, offset, pairs;
   RopeKind kind;
   Path path;
-  Index chunk_heads = std::clamp<Index>(TUNE_CHUNK / head_dim, 1, 128);
+  Index chunk_heads = std::clamp<Index>(chunk_elements / head_dim, 1, max_chunk_heads);
 
   // Where the rotated span starts in a view's head, which may hold a trailing span alone.
   Index offset_in(Index view_head_dim) const { return view_head_dim == head_dim ? offset : 0; }

@@ -10,9 +10,6 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
-#if 1
-inline Index TUNE_GROUP = 4, TUNE_TF = 2048, TUNE_HF = 1024, TUNE_TILE = 128;
-#endif
 
 template <class T>
 ROPEKIT_INLINE bool check_view(Status& status, const char* name, const View<T>& view, const Geometry& geometry) {
@@ -101,6 +98,7 @@ struct Tile {
   const Row<Real>* rows;
   double gain, sign;
   bool signed_rows, padding;
+  bool streams;  // Whether the tensor is too large for the caches.
 };
 
 template <class Pointer, class T>
@@ -123,15 +121,16 @@ ROPEKIT_INLINE void rotate_tile(const Operand& operand, const Geometry& geometry
       Operand::normed ? Work::Normed : (Operand::in_place && !Operand::scaled ? Work::InPlace : Work::WholeHead);
   const auto& source = operand.source;
   const double scale = tile.gain * operand.scale.factor;
-  const bool tokens_outermost = tile.tokens == 1 || magnitude(source.seq_stride) > magnitude(source.head_stride);
+  // Where each head's tokens lie together, a few heads go in lockstep: more share a row, but memory prefers fewer.
+  const bool tokens_outermost = source.seq <= 8 || magnitude(source.seq_stride) > magnitude(source.head_stride);
 
   Rotate<From, To, Kind, work> job;
   job.rows = tile.rows;
   job.tokens = tile.tokens;
   job.heads = end_head - first_head;
-  job.group = std::min(job.heads, tokens_outermost ? max_chunk_heads : TUNE_GROUP);
+  job.group = std::min(job.heads, tokens_outermost ? max_chunk_heads : (tile.streams ? 2 : 8));
   job.chunk_heads = geometry.chunk_heads;
-  job.prefetch = tile.tokens == 1 ? 0 : (tokens_outermost ? TUNE_TF : TUNE_HF);
+  job.prefetch = source.seq == 1 ? 0 : (tile.streams ? 8192 : 2048);
   job.offset = geometry.offset_in(source.head_dim);
   job.pairs = geometry.pairs;
   job.row_scale = {static_cast<Real>(scale), static_cast<Real>(scale * tile.sign)};

@@ -12,7 +12,7 @@ ROPEKIT_NAMESPACE_BEGIN
 /// needs no alignment. Heads may not overlap: sorted by stride, each axis longer than 1 must clear those below it.
 template <class T>
 struct View {
-  static_assert(sizeof(detail::RealOf<T>) > 0);
+  static_assert(std::is_floating_point_v<detail::RealOf<T>>);  // RealOf refuses other types, with a message.
 
   T* data = nullptr;
   Index batch = 1;

@@ -15,6 +15,7 @@ std::vector<Destination> in_steps(const Trial& trial, Tensor<Source>& source, co
   RotaryEmbedding<Real>(trial.config)
       .apply(heads_first(wide, shape.batch, shape.heads, shape.seq, shape.head_dim), trial.positions, options...);
   std::vector<Destination> out;
+  out.reserve(wide.size());
   for (const Real value : wide) out.push_back(static_cast<Destination>(value));
   return out;
 }

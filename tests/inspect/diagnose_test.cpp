@@ -168,6 +168,7 @@ TEST_CASE("data that cannot tell says so") {
   }
   SECTION("frequencies that start again, as an image's do, have no one base") {
     std::vector<double> per_pair;
+    per_pair.reserve(32);
     for (int j = 0; j < 32; ++j) per_pair.push_back(std::pow(1e4, -(j % 16) / 16.0));
     config.scaling = CustomFrequencies{per_pair};
     const Diagnosis found = Sample(config, spread, Format::F32).against(config);

@@ -15,7 +15,6 @@ struct Avx2 {
   struct F64 {
     __m256d v;
   };
-  static constexpr bool has_masks = false;
 
   template <class Job>
   ROPEKIT_AVX2 ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -51,13 +50,14 @@ struct Avx2 {
       raw.v = _mm256_castps_si256(a.v);
     } else {
       raw.v = _mm256_cvtps_ph(a.v, _MM_FROUND_TO_NEAREST_INT);
+      ROPEKIT_KEEP_IN_REGISTER(raw.v)
     }
     store_bytes(to, raw, count * static_cast<int>(sizeof(T))...);
   }
 
   // Rounds sixteen values at once, as 16-bit halves.
-  template <class... Count>
-  ROPEKIT_AVX2 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+  template <class... Where>
+  ROPEKIT_AVX2 static void store_bf16(const F32& a, const F32& b, Where... where) {
     const __m256i apart =
         _mm256_setr_epi64x(0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302);
     const __m256i x = _mm256_shuffle_epi8(_mm256_castps_si256(a.v), apart),
@@ -67,8 +67,7 @@ struct Avx2 {
     const __m256i up = _mm256_srli_epi16(_mm256_subs_epu16(low, _mm256_andnot_si256(high, _mm256_set1_epi16(1))), 15);
     // Saturation and the maximum keep the NaNs 0xffff and 0x7fff from wrapping.
     const __m256i both = _mm256_permute4x64_epi64(_mm256_max_epi16(_mm256_adds_epu16(high, up), high), 0xd8);
-    store_bytes(first, Narrow{_mm256_castsi256_si128(both)}, 2 * counts.first...);
-    store_bytes(second, Narrow{_mm256_extracti128_si256(both, 1)}, 2 * counts.second...);
+    store_halves(Wide{both}, where...);
   }
 
   ROPEKIT_AVX2 static void negate(F32& r, const F32& a) {
@@ -167,6 +166,12 @@ struct Avx2 {
     const int whole = bytes >= 16 ? 16 : 0;
     if (whole != 0) store_bytes(to, low);
     store_bytes(to + whole, Narrow{whole != 0 ? high.v : low.v}, bytes - whole);
+  }
+  ROPEKIT_AVX2 static void store_halves(const Wide& both, Byte* to) { store_bytes(to, both); }
+  template <class... Count>
+  ROPEKIT_AVX2 static void store_halves(const Wide& both, Byte* first, Byte* second, Count... counts) {
+    store_bytes(first, Narrow{_mm256_castsi256_si128(both.v)}, 2 * counts.first...);
+    store_bytes(second, Narrow{_mm256_extracti128_si256(both.v, 1)}, 2 * counts.second...);
   }
 };
 

@@ -15,7 +15,6 @@ struct Avx512 {
   struct F64 {
     __m512d v;
   };
-  static constexpr bool has_masks = true;
 
   template <class Job>
   ROPEKIT_AVX512 ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -52,13 +51,14 @@ struct Avx512 {
       raw.v = _mm512_castps_si512(a.v);
     } else {
       raw.v = _mm512_maskz_cvtps_ph(0xffff, a.v, _MM_FROUND_TO_NEAREST_INT);
+      ROPEKIT_KEEP_IN_REGISTER(raw.v)
     }
     store_bytes(to, raw, count * static_cast<int>(sizeof(T))...);
   }
 
   // Rounds as the AVX2 layer does.
-  template <class... Count>
-  ROPEKIT_AVX512 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+  template <class... Where>
+  ROPEKIT_AVX512 static void store_bf16(const F32& a, const F32& b, Where... where) {
     const __m512i apart =
         _mm512_set4_epi64(0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100);
     const __m512i x = _mm512_shuffle_epi8(_mm512_castps_si512(a.v), apart),
@@ -67,7 +67,7 @@ struct Avx512 {
     const __m512i high = _mm512_permutex2var_epi64(x, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), y);
     const __m512i up =
         _mm512_srli_epi16(_mm512_subs_epu16(low, _mm512_maskz_andnot_epi32(0xffff, high, _mm512_set1_epi16(1))), 15);
-    store_halves(first, second, Wide{_mm512_max_epi16(_mm512_adds_epu16(high, up), high)}, counts...);
+    store_halves(Wide{_mm512_max_epi16(_mm512_adds_epu16(high, up), high)}, where...);
   }
 
   ROPEKIT_AVX512 static void negate(F32& r, const F32& a) {
@@ -156,8 +156,9 @@ struct Avx512 {
   ROPEKIT_AVX512 static void store_bytes(Byte* to, const Wide& a, int bytes) {
     _mm512_mask_storeu_epi16(to, mask(bytes), a.v);
   }
+  ROPEKIT_AVX512 static void store_halves(const Wide& both, Byte* to) { store_bytes(to, both); }
   template <class... Count>
-  ROPEKIT_AVX512 static void store_halves(Byte* first, Byte* second, const Wide& both, Count... counts) {
+  ROPEKIT_AVX512 static void store_halves(const Wide& both, Byte* first, Byte* second, Count... counts) {
     store_bytes(first, Narrow{_mm512_extracti32x8_epi32(both.v, 0)}, 2 * counts.first...);
     store_bytes(second, Narrow{_mm512_extracti32x8_epi32(both.v, 1)}, 2 * counts.second...);
   }
@@ -170,12 +171,12 @@ struct Avx512Bf16 : Avx512 {
     job.template run<Avx512Bf16>();
   }
 
-  template <class... Count>
-  ROPEKIT_AVX512_BF16 static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+  template <class... Where>
+  ROPEKIT_AVX512_BF16 static void store_bf16(const F32& a, const F32& b, Where... where) {
     const __m512bh rounded = _mm512_cvtne2ps_pbh(b.v, a.v);
     Wide both;
     std::memcpy(&both, &rounded, sizeof both);
-    store_halves(first, second, both, counts...);
+    store_halves(both, where...);
   }
 };
 

@@ -36,7 +36,7 @@ inline constexpr int lanes_of = static_cast<int>(sizeof(Vec<Isa, Real>) / sizeof
 template <class Isa, class T, class V, class... Count>
 ROPEKIT_INLINE void store_two(Byte* first, const V& a, Byte* second, const V& b, Count... counts) {
   if constexpr (std::is_same_v<T, bfloat16>) {
-    Isa::store_bf16(first, a, second, b, counts...);
+    Isa::store_bf16(a, b, first, second, counts...);
   } else {
     Isa::template store<T>(first, a, counts.first...);
     Isa::template store<T>(second, b, counts.second...);
@@ -52,12 +52,16 @@ ROPEKIT_INLINE Address opaque(Address address) {
   return address;
 }
 
-// A hint, so the address need not be ours.
-ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
+// Asks for `Bytes` bytes, `ahead` of `from`. It is a hint, so they need not be ours.
+template <Index Bytes>
+ROPEKIT_INLINE void prefetch_lines(const Byte* from, Index ahead) {
+  [[maybe_unused]] const auto* line = reinterpret_cast<const char*>(  // NOLINT(performance-no-int-to-ptr)
+      opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead)));
 #if defined(__GNUC__) || defined(__clang__)
-  __builtin_prefetch(reinterpret_cast<const char*>(address));
+#pragma GCC unroll 8
+  for (Index at = 0; at < Bytes; at += 64) __builtin_prefetch(line + at);
 #elif defined(ROPEKIT_X86)
-  _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);
+  for (Index at = 0; at < Bytes; at += 64) _mm_prefetch(line + at, _MM_HINT_T0);
 #endif
 }
 

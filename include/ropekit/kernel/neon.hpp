@@ -16,7 +16,6 @@ struct Neon {
   struct F64 {
     float64x2_t v;
   };
-  static constexpr bool has_masks = false;
 
   template <class Job>
   ROPEKIT_FLATTEN static void enter(const Job& job) {
@@ -54,15 +53,14 @@ struct Neon {
   }
 
   // Rounds as the AVX2 layer does.
-  template <class... Count>
-  static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+  template <class... Where>
+  static void store_bf16(const F32& a, const F32& b, Where... where) {
     const uint16x8_t x = vreinterpretq_u16_f32(a.v), y = vreinterpretq_u16_f32(b.v);
     const uint16x8_t low = vuzp1q_u16(x, y), high = vuzp2q_u16(x, y);
     const uint16x8_t up = vshrq_n_u16(vqsubq_u16(low, vbicq_u16(vdupq_n_u16(1), high)), 15);
     const uint8x16_t both =
         vreinterpretq_u8_s16(vmaxq_s16(vreinterpretq_s16_u16(vqaddq_u16(high, up)), vreinterpretq_s16_u16(high)));
-    store_bytes(first, Narrow{vget_low_u8(both)}, 2 * counts.first...);
-    store_bytes(second, Narrow{vget_high_u8(both)}, 2 * counts.second...);
+    store_halves(Wide{both}, where...);
   }
 
   static void negate(F32& r, const F32& a) { r.v = vnegq_f32(a.v); }
@@ -115,6 +113,12 @@ struct Neon {
   static void store_bytes(Byte* to, const Wide& a, int bytes) {
     write_word(to, bytes, 0, vgetq_lane_u64(vreinterpretq_u64_u8(a.v), 0));
     write_word(to, bytes, 1, vgetq_lane_u64(vreinterpretq_u64_u8(a.v), 1));
+  }
+  static void store_halves(const Wide& both, Byte* to) { store_bytes(to, both); }
+  template <class... Count>
+  static void store_halves(const Wide& both, Byte* first, Byte* second, Count... counts) {
+    store_bytes(first, Narrow{vget_low_u8(both.v)}, 2 * counts.first...);
+    store_bytes(second, Narrow{vget_high_u8(both.v)}, 2 * counts.second...);
   }
 };
 

@@ -19,9 +19,6 @@ struct Portable {
   using F32 = Pair<float>;
   using F64 = Pair<double>;
 
-  // Whether moving part of a vector costs no more than moving all of it.
-  static constexpr bool has_masks = false;
-
   template <class Job>
   ROPEKIT_FLATTEN static void enter(const Job& job) {
     job.template run<Portable>();
@@ -40,12 +37,13 @@ struct Portable {
   }
 
   // Two stores of bf16, which share the work of rounding. Any NaN must be quiet, as every result of arithmetic is.
-  // `counts`, if given, is a std::pair.
+  // They go to two places, with a std::pair of counts if given, or side by side to one.
   template <class... Count>
-  static void store_bf16(Byte* first, const F32& a, Byte* second, const F32& b, Count... counts) {
+  static void store_bf16(const F32& a, const F32& b, Byte* first, Byte* second, Count... counts) {
     store<bfloat16>(first, a, counts.first...);
     store<bfloat16>(second, b, counts.second...);
   }
+  static void store_bf16(const F32& a, const F32& b, Byte* to) { store_bf16(a, b, to, to + 2 * sizeof(bfloat16)); }
 
   template <class R>
   static void fill(Pair<R>& r, R value) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "norm.hpp"
-#include "row.hpp"
+#include "step.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -26,8 +26,8 @@ enum class Work {
   Normed,     // Begins with an RMS norm.
 };
 
-// The most heads in a chunk, which is what stays in the first-level cache between passes.
-inline constexpr Index max_chunk_heads = 128;
+// A chunk is what the loop passes over more than once, so it has to stay in the first-level cache.
+inline constexpr Index chunk_elements = 4096, max_chunk_heads = 128;
 
 // Rotates `tokens` x `heads` heads: `group` heads at a time, token after token.
 template <class Source, class Destination, RopeKind Kind, Work Does>
@@ -36,11 +36,14 @@ struct Rotate {
   static constexpr bool split = Kind == RopeKind::SplitHalf, in_place = Does == Work::InPlace,
                         normed = Does == Work::Normed;
 
+  // Whether two steps share their stores, to make whole vectors of bf16.
+  static constexpr bool joins = split && std::is_same_v<Destination, bfloat16>;
+
   Heads<Byte*> destination;
   const Row<Real>* rows;
   Index tokens, heads, group, chunk_heads;
   Index offset, pairs;
-  Index prefetch;  // Bytes from a head to one that is wanted soon.
+  Index prefetch;  // Bytes from a head to one that is wanted soon, or 0.
   RowScale<Real> row_scale;
   bool scales_rows;
 
@@ -64,8 +67,7 @@ struct Rotate {
 
   template <class Isa>
   ROPEKIT_INLINE void run() const {
-    const bool one_pass = !normed && (in_place || !carries) &&
-                          (pairs <= 4 * lanes_of<Isa, Real>)&&(Isa::has_masks || pairs % lanes_of<Isa, Real> == 0);
+    const bool one_pass = !normed && (in_place || !carries) && pairs <= 4 * lanes_of<Isa, Real>;
     const Index span = one_pass || tokens == 1 ? tokens : std::max(chunk_heads / group, Index{1});
     alignas(64) Real norms[normed ? max_chunk_heads : 1];
     Index head = 0;
@@ -87,181 +89,118 @@ struct Rotate {
     } while ((head += group) < heads);
   }
 
-  // A step is two vectors of a head: the same lanes of both halves, or two neighbours that hold whole pairs.
-  // A block is up to four steps. With masks, the tail rides in the last block; without, it takes a pass of its own.
+  // Covers the span with blocks of up to four steps. If the steps do not divide it, the last one moves back to end
+  // with the span and overlaps the one before. That is quicker than a mask, whose store stalls the next head's load.
   template <class Isa>
   ROPEKIT_INLINE void rotate(const Chunk& chunk) const {
     constexpr Index lanes = lanes_of<Isa, Real>;
-    Index pair = 0;
-    for (; pair + 4 * lanes <= pairs; pair += 4 * lanes) block<Isa, 0, 1, 2, 3>(chunk, pair);
-    if (pair == pairs) return;
-    const int left = static_cast<int>(pairs - pair), tail = left % lanes;
-    if constexpr (Isa::has_masks) {
-      const int last = tail == 0 ? lanes : tail;
-      if (left <= lanes) return block<Isa, 0>(chunk, pair, last);
-      if (left <= 2 * lanes) return block<Isa, 0, 1>(chunk, pair, last);
-      if (left <= 3 * lanes) return block<Isa, 0, 1, 2>(chunk, pair, last);
-      block<Isa, 0, 1, 2, 3>(chunk, pair, last);
-    } else {
-      if ((left & 2 * lanes) != 0) block<Isa, 0, 1>(chunk, std::exchange(pair, pair + 2 * lanes));
-      if ((left & lanes) != 0) block<Isa, 0>(chunk, std::exchange(pair, pair + lanes));
-      if (tail != 0) block<Isa, 0>(chunk, pair, tail);
+    for (Index pair = 0; pair < pairs;) {
+      const Index left = pairs - pair;
+      if (left == 4 * lanes || left >= 5 * lanes) {
+        block<Isa, false, 0, 1, 2, 3>(chunk, pair, 0);
+        pair += 4 * lanes;
+      } else if (left > 2 * lanes && (left <= 3 * lanes || left > 4 * lanes)) {
+        block<Isa, true, 0, 1, 2>(chunk, pair, std::max(3 * lanes - left, Index{0}));
+        pair += 3 * lanes;
+      } else if (left > 3 * lanes) {
+        return block<Isa, true, 0, 1, 2, 3>(chunk, pair, 4 * lanes - left);
+      } else if (left == 2 * lanes && joins) {
+        return block<Isa, !joins, 0, 1>(chunk, pair, 0);
+      } else if (left > lanes) {
+        return block<Isa, true, 0, 1>(chunk, pair, 2 * lanes - left);
+      } else {
+        return block<Isa, false, 0>(chunk, pair, 0, static_cast<int>(left));
+      }
     }
   }
 
-  // Where a block's first and second vectors start in one head.
-  template <class T, class Pointer>
-  struct Starts {
-    Pointer first, second;
+  // For each token, holds its row for steps N... in registers and runs the heads past it. With `Overlaps`, the last
+  // step lies `back` pairs early.
+  template <class Isa, bool Overlaps, Index... N, class... Count>
+  ROPEKIT_INLINE void block(const Chunk& chunk, Index pair, Index back, Count... count) const {
+    constexpr Index lanes = lanes_of<Isa, Real>, last = sizeof...(N) - 1, per_pair = split ? 1 : 2;
+    const Index first = offset + per_pair * pair, gap = split ? pairs : lanes;
+    const Index to_stride = destination.head_stride, from_stride = in_place ? 0 : source.head_stride, ahead = prefetch;
+    // Bytes from the block's start to step n, with `size` bytes for each pair.
+    const Offsets<Overlaps, last, lanes> at{back};
+    constexpr Index row_size = size_of<Real>, from_size = per_pair * size_of<Source>,
+                    to_size = per_pair * size_of<Destination>;
 
-    ROPEKIT_INLINE Starts(Pointer at, Index gap)
-        : first(opaque(at)), second(split ? opaque(first + gap * size_of<T>) : first + gap * size_of<T>) {}
-  };
-
-  // One step of a block: its part of the row, held in registers. `Partial` steps hold only `count` pairs.
-  template <class Isa, Index Number, bool Partial>
-  struct Step {
-    using V = Vec<Isa, Real>;
-    static constexpr int lanes = lanes_of<Isa, Real>;
-    static constexpr Index first = Number * (split ? lanes : 2 * lanes);
-
-    V cos[2], sin[2];  // What each vector, and each vector's partner, is multiplied by.
-    int count, counts[2];
-
-    ROPEKIT_INLINE explicit Step(int held = lanes)
-        : count(held), counts{split ? held : std::min(2 * held, lanes), split ? held : std::max(2 * held - lanes, 0)} {}
-
-    template <class T>
-    ROPEKIT_INLINE static void load(V& r, const Byte* from, [[maybe_unused]] int elements) {
-      if constexpr (Partial) {
-        Isa::template load<T>(r, from, elements);
-      } else {
-        Isa::template load<T>(r, from);
-      }
-    }
-    template <class T>
-    ROPEKIT_INLINE void load_both(V (&x)[2], V (&partner)[2], const Starts<T, const Byte*>& from) const {
-      load<T>(x[0], from.first + first * size_of<T>, counts[0]);
-      load<T>(x[1], from.second + first * size_of<T>, counts[1]);
-      if constexpr (split) {
-        partner[0] = x[1];
-        partner[1] = x[0];
-      } else {
-        Isa::swap_pairs(partner[0], x[0]);
-        Isa::swap_pairs(partner[1], x[1]);
-      }
-    }
-
-    ROPEKIT_INLINE void look_up(const Byte* cos_row, const Byte* sin_row, int which) {
-      load<Real>(cos[which], cos_row + Number * size_of<V>, count);
-      load<Real>(sin[which], sin_row + Number * size_of<V>, count);
-    }
-
-    // From a value per pair in cos[0] and sin[0] to a value per element, with the norm's weight folded in.
-    ROPEKIT_INLINE void spread([[maybe_unused]] const Byte* weights, [[maybe_unused]] Index gap) {
-      const V c = cos[0], s = sin[0];
-      if constexpr (split) {
-        cos[1] = c;
-        sin[1] = s;
-      } else {
-        V negated;
-        Isa::negate(negated, s);
-        Isa::zip(cos[0], cos[1], c, c);
-        Isa::zip(sin[0], sin[1], negated, s);
-      }
-      if constexpr (normed) {
-        V own[2], partner[2];
-        load_both<Real>(own, partner, {weights, gap});
-        multiply(cos, own[0], own[1]);
-        multiply(sin, partner[0], partner[1]);
-      }
-    }
-
-    // Both pairings round x * cos and then fuse in partner * sin, so their bits agree.
-    ROPEKIT_INLINE void turn(const Starts<Source, const Byte*>& from, const Starts<Destination, Byte*>& to,
-                             [[maybe_unused]] const V& norm) const {
-      V x[2], partner[2];
-      load_both<Source>(x, partner, from);
-      multiply(x, cos[0], cos[1]);
-      if constexpr (split) {
-        Isa::mul_sub(x[0], partner[0], sin[0], x[0]);
-      } else {
-        Isa::mul_add(x[0], partner[0], sin[0], x[0]);
-      }
-      Isa::mul_add(x[1], partner[1], sin[1], x[1]);
-      if constexpr (normed) multiply(x, norm, norm);
-      constexpr Index at = first * size_of<Destination>;
-      if constexpr (Partial) {
-        store_two<Isa, Destination>(to.first + at, x[0], to.second + at, x[1], std::pair{counts[0], counts[1]});
-      } else {
-        store_two<Isa, Destination>(to.first + at, x[0], to.second + at, x[1]);
-      }
-    }
-
-    // Asks for each cache line that starts in this step.
-    template <class T>
-    ROPEKIT_INLINE static void fetch(const Starts<T, Index>& soon) {
-      if constexpr (first * size_of<T> % 64 == 0) {
-        prefetch_line(static_cast<std::uintptr_t>(soon.first + first * size_of<T>));
-        if constexpr (split || lanes * size_of<T> == 64)
-          prefetch_line(static_cast<std::uintptr_t>(soon.second + first * size_of<T>));
-      }
-    }
-
-    ROPEKIT_INLINE static void multiply(V (&x)[2], const V& a, const V& b) {
-      Isa::mul(x[0], x[0], a);
-      Isa::mul(x[1], x[1], b);
-    }
-  };
-
-  // `last` is given when the last step is partial.
-  template <class Isa, Index... Number, class... Last>
-  ROPEKIT_INLINE void block(const Chunk& chunk, Index pair, Last... last) const {
-    constexpr Index final = sizeof...(Number) - 1;
-    pass<Isa>(chunk, pair, Step < Isa, Number, sizeof...(Last) == 1 && Number == final > (last...)...);
-  }
-
-  // For each token, loads the steps' part of its row and runs the heads past it.
-  template <class Isa, class... Steps>
-  ROPEKIT_INLINE void pass(const Chunk& chunk, Index pair, Steps&&... steps) const {
-    const Index first = offset + (split ? pair : 2 * pair), gap = split ? pairs : lanes_of<Isa, Real>;
-    const Index to_stride = destination.head_stride, from_stride = in_place ? to_stride : source.head_stride,
-                ahead = prefetch, at = pair * size_of<Real>;
     Byte* token_to = chunk.to + first * size_of<Destination>;
     const Byte* token_from = in_place ? nullptr : chunk.from + first * size_of<Source>;
     const Real* norms = chunk.norms;
-    for (const Row<Real>*row = chunk.rows, *end = row + chunk.tokens; row != end; ++row) {
+    for (const Row<Real>*row = chunk.rows, *end = row + chunk.tokens;;) {
       if (row->cos != nullptr) {
-        const Byte *cos = opaque(row->cos + at), *sin = opaque(row->sin + at);
-        (steps.look_up(cos, sin, 0), ...);
+        Step<Isa, Real, split> steps[sizeof...(N)];
+        const Place<const Byte*> fine{opaque(row->cos + pair * row_size), opaque(row->sin + pair * row_size)};
+        (steps[N].look_up(fine + at(N, row_size), count...), ...);
         if (row->factor != nullptr) {
-          cos = opaque(row->factor + at);
-          sin = opaque(row->factor_sin() + at);
-          ((steps.look_up(cos, sin, 1), add_angles<Isa>(steps.cos[0], steps.sin[0], steps.cos[1], steps.sin[1])), ...);
+          const Place<const Byte*> coarse{opaque(row->factor + pair * row_size),
+                                          opaque(row->factor_sin() + pair * row_size)};
+          (steps[N].add_row(coarse + at(N, row_size), count...), ...);
         }
-        if (scales_rows) (row_scale.template apply<Isa>(steps.cos[0], steps.sin[0], row->sign), ...);
-        (steps.spread(normed ? weight + first * size_of<Real> : nullptr, gap), ...);
+        if (scales_rows) (row_scale.template apply<Isa>(steps[N].cos[0], steps[N].sin[0], row->sign), ...);
+        (steps[N].spread(), ...);
+        if constexpr (normed) {
+          const auto weights = place<Real>(weight + first * size_of<Real>, gap);
+          (steps[N].weigh(weights + at(N, per_pair * row_size), count...), ...);
+        }
 
-        Byte* to = token_to;
-        const Byte* from = token_from;
-        for (Index head = 0;; to += to_stride) {
-          Vec<Isa, Real> norm;
-          if constexpr (normed) Isa::fill(norm, norms[head]);
+        Byte* head_to = token_to;
+        const Byte* head_from = token_from;
+        for (Index head = 0;; head_to += to_stride, head_from += from_stride) {
+          const auto to = place<Destination>(head_to, gap);
+          const auto from = in_place ? Place<const Byte*>{to.first, to.second} : place<Source>(head_from, gap);
           if (ahead != 0) {
-            (steps.fetch(Starts<Destination, Index>(reinterpret_cast<std::intptr_t>(to) + ahead, gap)), ...);
-            if constexpr (!in_place)
-              (steps.fetch(Starts<Source, Index>(reinterpret_cast<std::intptr_t>(from) + ahead, gap)), ...);
+            prefetch_lines<(last + 1) * lanes * from_size>(from.first, ahead);
+            if constexpr (split) prefetch_lines<(last + 1) * lanes * from_size>(from.second, ahead);
           }
-          (steps.turn({in_place ? to : from, gap}, {to, gap}, norm), ...);
+          // An overlapping step must read before its neighbour writes.
+          if constexpr (Overlaps) steps[last].template turn<Source>(from + at(last, from_size));
+          (((Overlaps && N == last ? void() : steps[N].template turn<Source>(from + at(N, from_size), count...)),
+            finish < Isa, N,
+            Overlaps ? last : last + 1 > (steps, normed ? norms[head] : 0, to + at(N, to_size), count...)),
+           ...);
           if (++head == chunk.heads) break;
-          if constexpr (!in_place) from += from_stride;
         }
       }
-      if (row + 1 == end) break;
+      if (++row == end) break;
       token_to += destination.token_stride;
       if constexpr (!in_place) token_from += source.token_stride;
       if constexpr (normed) norms += chunk.heads;
     }
+  }
+
+  template <bool Overlaps, Index Last, Index Lanes>
+  struct Offsets {
+    Index back;
+    ROPEKIT_INLINE Index operator()(Index n, Index size) const {
+      return (n * Lanes - (Overlaps && n == Last ? back : 0)) * size;
+    }
+  };
+
+  // Stores step N. The first `InLine` steps follow each other in memory.
+  template <class Isa, Index N, Index InLine, class Steps, class... Count>
+  ROPEKIT_INLINE static void finish(Steps& steps, [[maybe_unused]] Real norm, [[maybe_unused]] const Place<Byte*>& to,
+                                    Count... count) {
+    if constexpr (normed) {
+      Vec<Isa, Real> by;
+      Isa::fill(by, norm);
+      steps[N].multiply(steps[N].x, by, by);
+    }
+    if constexpr (!joins || (N | 1) >= InLine) {
+      steps[N].template store<Destination>(to, count...);
+    } else if constexpr (N % 2 == 1) {
+      constexpr Index step_bytes = lanes_of<Isa, Real> * size_of<Destination>;
+      Isa::store_bf16(steps[N - 1].x[0], steps[N].x[0], to.first - step_bytes);
+      Isa::store_bf16(steps[N - 1].x[1], steps[N].x[1], to.second - step_bytes);
+    }
+  }
+
+  template <class T, class Pointer>
+  ROPEKIT_INLINE static Place<Pointer> place(Pointer first, Index gap) {
+    first = opaque(first);
+    return {first, split ? opaque(first + gap * size_of<T>) : first + gap * size_of<T>};
   }
 
   template <class Isa>
@@ -296,7 +235,7 @@ struct Rotate {
       }
       Byte* out = to + i * size_of<Destination>;
       if constexpr (std::is_same_v<Destination, bfloat16>) {
-        Isa::store_bf16(out, x, out, x, std::pair{count, count}...);
+        Isa::store_bf16(x, x, out, out, std::pair{count, count}...);
       } else {
         Isa::template store<Destination>(out, x, count...);
       }

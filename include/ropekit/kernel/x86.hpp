@@ -23,8 +23,9 @@
 // clang-format on
 #endif
 
-// GCC would load a vector again for each instruction that uses it.
-#if defined(__GNUC__) && !defined(__clang__)
+// Otherwise GCC loads a vector again for each instruction that uses it, and compilers convert to f16 straight into
+// memory, which is slower on Zen.
+#if defined(__GNUC__) || defined(__clang__)
 #define ROPEKIT_KEEP_IN_REGISTER(vector) \
   {                                      \
     auto kept = vector;                  \

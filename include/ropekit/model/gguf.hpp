@@ -95,14 +95,15 @@ class Reader {
   bool has(Trait trait) const { return (sliding_.traits & trait) != 0; }
   std::string full_key(const char* key) const { return name_ + '.' + key; }
 
+  GgufValue ask(GgufEntry entry, const char* name) const { return lookup_(entry, name); }
   std::string text_at(const std::string& key) const {
-    const GgufValue value = lookup_(GgufEntry::Key, key.c_str());
+    const GgufValue value = ask(GgufEntry::Key, key.c_str());
     const auto* text = std::get_if<std::string>(&value);
     require(text || value.index() == 0, "{} is ill-typed; it must be a string", key.c_str());
     return text ? *text : std::string();
   }
   std::vector<double> numbers_at(GgufEntry entry, const std::string& name) const {
-    const GgufValue value = lookup_(entry, name.c_str());
+    const GgufValue value = ask(entry, name.c_str());
     if (value.index() == 0) return {};
     const auto* list = std::get_if<std::vector<double>>(&value);
     const double* first = list ? list->data() : std::get_if<double>(&value);
