@@ -48,9 +48,10 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
   const Index seq = work.seq, count = work.elements();
   Workload image = work;
   image.multi_axis = true;
-  Config other = config_of(work);
+  Config three_axes = config_of(image), other = config_of(work);
+  three_axes.axes.count = 3;
   other.base = 20000;
-  const RotaryEmbedding<T, split> rope(config_of(work)), mrope(config_of(image)), before(other);
+  const RotaryEmbedding<T, split> rope(config_of(work)), mrope(three_axes), before(other);
   const ComputedRope<T, split> computed(config_of(work), {rope.frequencies().per_pair.data(), 64});
   const Buffer<T> x(count), y(count);
   const Buffer<float16> cache(count);
@@ -66,7 +67,7 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
   const std::vector<float> weight(128, 1);
   const auto& positions = work.positions;
   std::vector<std::int32_t> grid, deltas, slot_of;
-  for (int axis = 0; axis < 4; ++axis) {
+  for (int axis = 0; axis < 3; ++axis) {
     for (int t = 0; t < seq; ++t) grid.push_back(3000 + (axis == 1 ? 1 + t / 16 : (axis == 2 ? t % 16 : 0)));
   }
   for (int t = 0; t < seq; ++t) {
@@ -76,7 +77,7 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
 
   Race race;
   race.add("apply", [&] { rope.apply(view, positions); });
-  race.add("mrope", [&] { mrope.apply(view, per_axis(grid.data(), 4, seq)); });
+  race.add("mrope", [&] { mrope.apply(view, per_axis(grid.data(), 3, seq)); });
   race.add("shift", [&] { rope.shift(view, deltas); });
   race.add("shift/steps", [&] {
     rope.apply(view, positions, Direction::Inverse);

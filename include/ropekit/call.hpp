@@ -4,7 +4,8 @@
 // `check(status, batch, seq)` and `at(batch, token, seq, scratch)`.
 #pragma once
 
-#include "operand.hpp"
+#include "operand_checks.hpp"
+#include "tile.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -74,7 +75,7 @@ struct Call {
         const Index batch = next / width / seq, token = next / width % seq, head = next % width;
         const Index count = std::min(width - head, left);
         const Index tokens = count < width ? 1 : std::min(seq - token, left / width);
-        run(batch, token, token + tokens, head, head + count);
+        run(batch, token, tokens, head, count);
         next += tokens * count;
         left -= tokens * count;
       }
@@ -82,7 +83,7 @@ struct Call {
   }
 
   // K's heads are numbered after Q's.
-  ROPEKIT_INLINE void run(Index batch, Index token, Index end_token, Index head, Index end_head) const {
+  ROPEKIT_INLINE void run(Index batch, Index token, Index tokens, Index head, Index count) const {
     Row<Real> tile_rows[streaming_tile];
     alignas(64) Real scratch[Rows::scratch_rows == 0 ? 1 : scratch_values];
     const Index token_bytes = Rows::scratch_rows * 2 * half_row_bytes<Real>(geometry.pairs);
@@ -91,10 +92,10 @@ struct Call {
     Index most = streams ? streaming_tile : cached_tile;
     if (most * token_bytes > size_of<decltype(scratch)>) most = size_of<decltype(scratch)> / token_bytes;
 
-    while (token < end_token) {
+    do {
       const Tile<Real> tile{batch,
                             token,
-                            std::min(most, end_token - token),
+                            tokens == 1 ? 1 : std::min(most, tokens),
                             tile_rows,
                             gain_of(rows, direction),
                             direction == Direction::Forward ? 1.0 : -1.0,
@@ -104,23 +105,26 @@ struct Call {
       for (Index t = 0; t < tile.tokens; ++t) {
         tile_rows[t] = rows.at(batch, token + t, q.source.seq, bytes_of(scratch) + t * token_bytes);
       }
-      rotate(q, tile, head, end_head);
-      if constexpr (has_k) rotate(k, tile, head - q.source.heads, end_head - q.source.heads);
+      if constexpr (has_k) {
+        const Index in_q = std::clamp(q.source.heads - head, Index{0}, count);
+        if (in_q > 0) rotate(q, tile, head, in_q);
+        if (in_q < count) rotate(k, tile, head + in_q - q.source.heads, count - in_q);
+      } else {
+        rotate(q, tile, head, count);
+      }
       token += tile.tokens;
-    }
+      tokens -= tile.tokens;
+    } while (tokens > 0);
   }
 
   template <class Operand>
-  ROPEKIT_INLINE void rotate(const Operand& operand, const Tile<Real>& tile, Index head, Index end_head) const {
-    head = std::max(head, Index{0});
-    end_head = std::min(end_head, operand.source.heads);
-    if (head >= end_head) return;
+  ROPEKIT_INLINE void rotate(const Operand& operand, const Tile<Real>& tile, Index head, Index count) const {
     if constexpr (Kind != RopeKind::Unset) {
-      rotate_tile<Kind>(operand, geometry, tile, head, end_head);
+      rotate_tile<Kind>(operand, geometry, tile, head, count);
     } else if (geometry.kind == RopeKind::SplitHalf) {
-      rotate_tile<RopeKind::SplitHalf>(operand, geometry, tile, head, end_head);
+      rotate_tile<RopeKind::SplitHalf>(operand, geometry, tile, head, count);
     } else {
-      rotate_tile<RopeKind::Interleaved>(operand, geometry, tile, head, end_head);
+      rotate_tile<RopeKind::Interleaved>(operand, geometry, tile, head, count);
     }
   }
 
@@ -153,7 +157,7 @@ class PreparedCall {
   explicit PreparedCall(const Call& call) : call_(call) {}
 
   /// Checks nothing: the indices must lie within the view.
-  void operator()(Index batch, Index head, Index token) const { call_.run(batch, token, token + 1, head, head + 1); }
+  void operator()(Index batch, Index head, Index token) const { call_.run(batch, token, 1, head, 1); }
 
  private:
   Call call_;

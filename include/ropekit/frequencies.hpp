@@ -189,7 +189,7 @@ struct Scaler {
 };
 
 // `out` has room for a frequency per pair of a config that passed check_span.
-inline bool compute_frequencies(Status& status, const Config& config, double* out, FrequencySpan& span) {
+ROPEKIT_COLD inline bool compute_frequencies(Status& status, const Config& config, double* out, FrequencySpan& span) {
   const Index pairs = rotary_dim_of(config) / 2;
   const Axes& axes = config.axes;
   span = {out, pairs, config.gain, axes.of_pair.empty() ? nullptr : axes.of_pair.data(), axes.count, axes.spatial};

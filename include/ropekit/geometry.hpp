@@ -1,9 +1,7 @@
 // The part of a config that every source of rows needs: which elements turn, and on which path.
 #pragma once
 
-#include <algorithm>
-
-#include "kernel/rotate.hpp"
+#include "kernel/cpu.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -12,7 +10,6 @@ struct Geometry {
   Index head_dim, offset, pairs;
   RopeKind kind;
   Path path;
-  Index chunk_heads = std::clamp<Index>(chunk_elements / head_dim, 1, max_chunk_heads);
 
   // Where the rotated span starts in a view's head, which may hold a trailing span alone.
   Index offset_in(Index view_head_dim) const { return view_head_dim == head_dim ? offset : 0; }

@@ -1,7 +1,9 @@
 // Rows of cos and sin in the caller's memory, to read from or to write to.
 #pragma once
 
-#include "operand.hpp"
+#include "geometry.hpp"
+#include "kernel/row_jobs.hpp"
+#include "overlap.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 

@@ -32,8 +32,9 @@ struct Avx512 {
     } else if constexpr (std::is_same_v<T, float16>) {
       r.v = _mm512_maskz_cvtph_ps(0xffff, raw.v);
     } else {
-      const __m512i to_upper_halves =
+      __m512i to_upper_halves =
           _mm512_maskz_slli_epi32(0xffff, _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 16);
+      ROPEKIT_KEEP_IN_REGISTER(to_upper_halves)  // Or Clang turns one permutation into two instructions.
       r.v = _mm512_castsi512_ps(
           _mm512_maskz_permutexvar_epi16(0xaaaaaaaa, to_upper_halves, _mm512_castsi256_si512(raw.v)));
     }

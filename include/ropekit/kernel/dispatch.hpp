@@ -32,6 +32,11 @@ using Vec = std::conditional_t<std::is_same_v<Real, double>, typename Isa::F64, 
 template <class Isa, class Real>
 inline constexpr int lanes_of = static_cast<int>(sizeof(Vec<Isa, Real>) / sizeof(Real));
 
+template <class Real>
+constexpr Index lanes_on(Path path) {
+  return path == Path::Portable ? 2 : (path == Path::Neon ? 16 : (path == Path::Avx2 ? 32 : 64)) / size_of<Real>;
+}
+
 // Stores two vectors as any element type. `counts`, if given, is a std::pair.
 template <class Isa, class T, class V, class... Count>
 ROPEKIT_INLINE void store_two(Byte* first, const V& a, Byte* second, const V& b, Count... counts) {

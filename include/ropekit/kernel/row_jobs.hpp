@@ -85,8 +85,13 @@ struct Gather {
     Vec<Isa, Real> x, next, one;
     if (stride == 1) {
       Isa::template load<T>(x, at, count...);
+    } else if (i + lanes <= length) {  // One element early, since the gap after the last value is not ours to read.
+      Isa::template load<T>(x, at);
+      Isa::template load<T>(next, at + (lanes - 1) * size_of<T>);
+      Isa::swap_pairs(next, next);
+      Isa::evens(x, x, next);
     } else {
-      const Index left = 2 * (length - i) - 1;  // The gap after the last value may not be ours to read.
+      const Index left = 2 * (length - i) - 1;
       Isa::template load<T>(x, at, static_cast<int>(std::min(left, Index{lanes})));
       Isa::template load<T>(next, at + lanes * size_of<T>, static_cast<int>(std::clamp<Index>(left - lanes, 0, lanes)));
       Isa::evens(x, x, next);

@@ -83,6 +83,12 @@ struct Step {
     Isa::mul_add(x[1], partner[1], sin[1], x[1]);
   }
 
+  ROPEKIT_INLINE void scale(Real factor) {
+    V by;
+    Isa::fill(by, factor);
+    multiply(x, by, by);
+  }
+
   template <class T, class... Count>
   ROPEKIT_INLINE void store(const Place<Byte*>& to, Count... count) const {
     if constexpr (!Split && sizeof...(Count) == 0 && std::is_same_v<T, bfloat16>) {
