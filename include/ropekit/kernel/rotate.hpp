@@ -25,11 +25,12 @@ struct Rotate {
 
   template <class Isa>
   ROPEKIT_INLINE void run() const {
-    alignas(64) Real norms[normed ? max_chunk_heads + lanes_of<Isa, Real> : 1];
+    alignas(64) Real room[normed ? max_chunk_heads + lanes_of<Isa, Real> : 1];
+    Real* norms = normed ? room : nullptr;
     if constexpr (normed) measure_norms<Isa, Source>(chunk, norms);
     cover_span<Isa>(norms);
     if constexpr (!in_place) {
-      if (chunk.carries) carry<Isa, Source, Destination, Real>(chunk, normed ? norms : nullptr);
+      if (chunk.carries) carry<Isa, Source, Destination, Real>(chunk, norms);
     }
   }
 
