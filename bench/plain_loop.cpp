@@ -23,7 +23,7 @@ struct Bf16 {
   }
 };
 
-#ifdef __FLT16_MAX__
+#if defined(__x86_64__) && defined(__FLT16_MAX__)
 __extension__ using F16 = _Float16;
 #else
 using F16 = __fp16;
