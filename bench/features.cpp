@@ -100,7 +100,7 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
     std::copy_n(x.data(), count, y.data());
     rope.apply(out, positions);
   });
-  race.add("cache_write", [&] { rope.apply(view, paged, positions, slots(slot_of)); });
+  race.add("cache_write", [&] { rope.apply(view, paged, positions, to_slots(slot_of)); });
   race.add("cache_write/steps", [&] {
     rope.apply(view, positions);
     native::plain_cache_write(work, by_token, x.data(), slot_of.data(), cache.data());

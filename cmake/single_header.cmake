@@ -49,7 +49,7 @@ endfunction()
 
 take_includes(rope.hpp entry)
 # The parts go where rope.hpp includes them: after it sets the host's macros aside, and before it restores them.
-string(REGEX MATCH "^([^#]*)\n(#.*#undef max\n)(.*)" entry "${entry}")
+string(REGEX MATCH "^(.*)\n(// Macros.*#undef max\n)(.*)" entry "${entry}")
 set(introduction "${CMAKE_MATCH_1}")
 set(opening "${CMAKE_MATCH_2}")
 set(closing "${CMAKE_MATCH_3}")

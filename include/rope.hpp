@@ -9,13 +9,20 @@
 //              starting_at, per_axis, shifted_by, converted_from  positions.hpp, conversion.hpp
 //   Rotate     RotaryEmbedding, ComputedRope, TableRope           embedding.hpp, computed_rope.hpp, table_rope.hpp
 //              apply, apply_qk, shift, check, prepare, write_rows verbs.hpp, row_table.hpp
-//              RmsNorm, Scale, slots, Part, Direction, fused      options.hpp
+//              RmsNorm, Scale, to_slots, Part, Direction, fused   options.hpp
 //              Error, Status                                      status.hpp
 //   Look       inspect::diagnose, angles, scores                  inspect/
 #pragma once
 
+// Macros of Windows, X11 and others that would break the parts.
+#pragma push_macro("None")
+#pragma push_macro("Status")
+#pragma push_macro("check")
 #pragma push_macro("min")
 #pragma push_macro("max")
+#undef None
+#undef Status
+#undef check
 #undef min
 #undef max
 
@@ -29,5 +36,8 @@
 #include "ropekit/model/pairing.hpp"
 #include "ropekit/table_rope.hpp"
 
+#pragma pop_macro("None")
+#pragma pop_macro("Status")
+#pragma pop_macro("check")
 #pragma pop_macro("min")
 #pragma pop_macro("max")

@@ -48,12 +48,13 @@ struct bfloat16 {
   explicit operator float() const { return detail::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
-/// Names the format of an engine's own half type or of a `uint16_t` buffer: `as<bfloat16>(pointer)`. Pass the result
-/// to ropekit, which touches memory as bytes; dereferencing it yourself would break the aliasing rules.
+/// Names the format of an engine's own half type or of a `uint16_t` or `void` buffer: `as<bfloat16>(pointer)`. Pass the
+/// result to ropekit, which touches memory as bytes; dereferencing it yourself would break the aliasing rules.
 template <class Format, class Stored>
 auto* as(Stored* data) {
   static_assert(std::is_same_v<Format, float16> || std::is_same_v<Format, bfloat16>, "name float16 or bfloat16");
-  static_assert(sizeof(Stored) == 2 && std::is_trivially_copyable_v<Stored>, "the buffer must hold two-byte values");
+  using Value = std::conditional_t<std::is_void_v<Stored>, Format, Stored>;
+  static_assert(sizeof(Value) == 2 && std::is_trivially_copyable_v<Value>, "the buffer must hold two-byte values");
   return reinterpret_cast<std::conditional_t<std::is_const_v<Stored>, const Format, Format>*>(data);
 }
 

@@ -220,6 +220,8 @@ inline FrequencySpan write_frequencies(const Config& config, double* out, Index 
   return span;
 }
 
+FrequencySpan write_frequencies(const Config&& temporary, double* out, Index capacity) = delete;
+
 /// What a config's scaling comes to.
 struct Frequencies {
   std::vector<double> per_pair;  ///< Radians per position.

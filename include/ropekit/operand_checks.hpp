@@ -42,7 +42,7 @@ ROPEKIT_INLINE bool check_destination(Status& status, const char* name, const Op
   }
   if (!check_view(status, "the destination", to, geometry)) return false;
   if constexpr (paged) {
-    const auto& list = operand.slots.list;
+    const auto& list = operand.paging.list;
     if (list.count != from.batch * from.seq) {
       return status.refuse("{} slots given; {} has {} tokens", list.count, name, from.batch * from.seq);
     }
@@ -61,8 +61,8 @@ ROPEKIT_INLINE bool check_operand(Status& status, const char* name, const Operan
     if (weight.f32 == nullptr && weight.f16 == nullptr && weight.bf16 == nullptr) {
       return status.refuse("the norm's weight for {} is null", name);
     }
-    if (!is_finite(operand.norm.epsilon) || operand.norm.epsilon < 0) {
-      return status.refuse("the norm's epsilon is {}; it must be finite and not negative", operand.norm.epsilon);
+    if (!is_finite(operand.norm.epsilon) || operand.norm.epsilon < 0 || operand.norm.epsilon > max_magnitude) {
+      return status.refuse("the norm's epsilon is {}; it must be 0 to {}", operand.norm.epsilon, max_magnitude);
     }
   }
   if (Operand::scaled && (!is_finite(operand.scale.factor) || std::abs(operand.scale.factor) > max_magnitude)) {

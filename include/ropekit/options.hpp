@@ -6,6 +6,7 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 
+/// Of the rotation and its gain alone: a norm or `Scale` in the same call is applied as usual.
 enum class Direction {
   Forward,
   Inverse,    ///< Undoes the rotation and removes the gain.
@@ -17,11 +18,13 @@ struct SkipNegative {};
 
 /// Does share `index` of `count` equal shares of the call. Every share checks the whole call.
 struct Part {
-  Index index = 0;
-  Index count = 1;
+  Index index, count;
+
+  template <class A, class B>
+  Part(A which, B of) : index(static_cast<Index>(which)), count(static_cast<Index>(of)) {}
 };
 
-/// A pointer to one float, float16 or bfloat16 for each element of a head.
+/// A pointer to one float, float16 or bfloat16 for each element of the view's head.
 struct Weights {
   const float* f32 = nullptr;
   const float16* f16 = nullptr;
@@ -36,13 +39,13 @@ struct Weights {
 /// Before the rotation, each head becomes `x / sqrt(mean(x^2) + epsilon) * weight`.
 struct RmsNorm {
   Weights weight{};
-  float epsilon = 1e-6F;
+  double epsilon = 1e-6;
 };
 
 /// As `RmsNorm`, with `1 + weight`.
 struct GemmaRmsNorm {
   Weights weight{};
-  float epsilon = 1e-6F;
+  double epsilon = 1e-6;
 };
 
 /// Multiplies the whole head, where the gain covers only the rotated span.
@@ -58,13 +61,13 @@ struct Slots {
 /// Writes a paged cache. The destination's batch is the block: the token with slot s goes to block `s / seq`, row
 /// `s % seq`, and a negative slot skips it. One slot per token; of tokens that share a slot, any one may be left there.
 template <class P>
-Slots<P> slots(const P* data, Index count) {
+Slots<P> to_slots(const P* data, Index count) {
   static_assert(std::is_integral_v<P> && sizeof(P) >= 4, "slots are 32- or 64-bit integers");
   return {{data, count}};
 }
 template <class Range>
-auto slots(const Range& range) {
-  return slots(std::data(range), static_cast<Index>(std::size(range)));
+auto to_slots(const Range& range) {
+  return to_slots(std::data(range), static_cast<Index>(std::size(range)));
 }
 
 namespace detail {
@@ -83,7 +86,7 @@ struct Fused {
   std::conditional_t<Borrows, const View<Source>&, View<Source>> source;
   std::conditional_t<Borrows, const View<Destination>&, View<Destination>> destination;
   Norm norm;
-  Paging slots;
+  Paging paging;
   Scale scale;
 };
 

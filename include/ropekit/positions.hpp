@@ -1,4 +1,4 @@
-// The ways to say where each token is. A verb also takes any contiguous range of 32- or 64-bit integers.
+// The ways to say where each token is. A verb also takes any contiguous range of integers.
 // With batch > 1, `seq` positions are shared by the batch and `batch * seq` positions are one per token.
 #pragma once
 
@@ -22,7 +22,11 @@ struct Consecutive {
 
 /// Token t of every batch item is at `first + t`. With `count`, the view must have that many tokens, which catches
 /// swapped `seq` and `heads`.
-inline Consecutive starting_at(Index first, Index count = Consecutive::any_count) { return {first, count}; }
+template <class First, class Count = Index>
+Consecutive starting_at(First first, Count count = Consecutive::any_count) {
+  static_assert(!std::is_floating_point_v<First>, "starting_at takes a whole position; put fractional ones in a list");
+  return {static_cast<Index>(first), static_cast<Index>(count)};
+}
 
 /// Token t of batch item b is at `b * seq + t`: for a caller's table that has a row per token.
 struct RowPerToken {
@@ -64,6 +68,10 @@ struct PerAxis {
 template <class P>
 PerAxis<P> per_axis(const P* ids, Index axes, Index count) {
   return {ids, axes, count, count};
+}
+template <class P, std::size_t Length>
+PerAxis<P> per_axis(const P (*ids)[Length], Index axes, Index count) {
+  return PerAxis<P>{ids[0], axes, Length, Length}.slice(0, count);
 }
 
 template <class Amounts>
@@ -147,7 +155,7 @@ template <class Positions>
 ROPEKIT_INLINE bool check_positions(Status& status, const Positions& positions, const Tokens& tokens,
                                     const PositionRange& range) {
   using P = decltype(positions.at(0, 0));
-  static_assert(std::is_arithmetic_v<P> && sizeof(P) >= 4, "positions are 32 or 64 bits wide");
+  static_assert(std::is_arithmetic_v<P> && sizeof(P) > 1, "positions are numbers of 16 bits or more");
   if constexpr (is_a<PerAxis, Positions>) {
     if (positions.axes != tokens.axes) {
       return status.refuse("per_axis has {} axes; the config has {}", positions.axes, tokens.axes);
@@ -208,6 +216,7 @@ auto shifted_by(const Amounts& amounts) {
   static_assert(!detail::is_one_of<Amounts, Consecutive, RowPerToken>,
                 "a shift takes signed amounts; starting_at gives positions");
   if constexpr (std::is_arithmetic_v<Amounts>) {
+    static_assert(std::is_signed_v<Amounts>, "a shift is signed; negating an unsigned amount makes it huge");
     return Shift<detail::SameForAll<Amounts>>{{amounts}};
   } else {
     return Shift<decltype(detail::as_positions(amounts))>{detail::as_positions(amounts)};

@@ -64,7 +64,7 @@ bool check_arrays(Status& status, const Table& table) {
   if (table.rows < 0) return status.refuse("the table has {} rows; that may not be negative", table.rows);
   if (table.rows == 0) return true;
   if (table.cos == nullptr || table.sin == nullptr) return status.refuse("the table's cos or sin is null");
-  return check_strides(status, "the table, seen as a head per pair", as_view(table, table.cos));
+  return check_strides(status, "the table, whose step and row_stride stand as head and seq", as_view(table, table.cos));
 }
 
 template <class T>

@@ -15,7 +15,7 @@ class TableRope : public Verbs<TableRope<T, Kind>, T, Kind> {
 
  public:
   /// Takes the head, span, pairing and path from `config`. The table's memory must outlive this object.
-  template <class Stored>
+  template <class Stored, std::enable_if_t<std::is_same_v<const Stored, const T>, int> = 0>
   TableRope(const Config& config, const RowTable<Stored>& table)
       : Base(config), table_{table.cos, table.sin, table.rows, table.pairs, table.row_stride, table.step} {
     Status status;
@@ -57,6 +57,7 @@ class TableRope : public Verbs<TableRope<T, Kind>, T, Kind> {
   template <bool Shifting, class Positions>
   ROPEKIT_INLINE Rows<Positions> rows(const Positions& positions, bool padding) const {
     static_assert(!Shifting, "a caller's table may hold a gain, which a shift would apply again");
+    static_assert(!detail::is_a<PerAxis, Positions>, "a caller's table has one axis; make M-RoPE rows with write_rows");
     return {*this, positions, padding};
   }
 

@@ -58,7 +58,7 @@ ROPEKIT_INLINE void run_chunk(Job& job, const Operand& operand, Path path, const
   token += tile.token;
   if constexpr (!Job::in_place) chunk.source = heads_from<const Byte*>(operand.source, tile.batch, head, token);
   if constexpr (Operand::paged) {
-    const auto slot = static_cast<Index>(operand.slots.list.data[tile.batch * operand.source.seq + token]);
+    const auto slot = static_cast<Index>(operand.paging.list.data[tile.batch * operand.source.seq + token]);
     if (slot < 0) return;
     const Index block = operand.destination.seq;
     chunk.destination = heads_from<Byte*>(operand.destination, slot / block, head, slot % block);

@@ -51,10 +51,15 @@ class Verbs {
 
   /// Checks the arguments of `apply` once, and returns `rotate(batch, head, token)`.
   template <class Source, class... Arguments>
-  auto prepare(const View<Source>& view, const Arguments&... arguments) const {
-    static_assert(detail::count_of<OptionKind::Part, Arguments...> == 0, "a prepared call is not split into parts");
+  auto prepare(const View<Source>& view, Arguments&&... arguments) const& {
+    static_assert(((std::is_reference_v<Arguments> || std::is_trivially_destructible_v<Arguments>)&&...),
+                  "a prepared call keeps pointing to its positions, so they cannot be a temporary");
+    static_assert(detail::count_of<OptionKind::Part, std::decay_t<Arguments>...> == 0,
+                  "a prepared call is not split into parts");
     return PreparedCall(checked(bind<false>(view, arguments...)));
   }
+  template <class... Arguments>
+  void prepare(Arguments&&... arguments) const&& = delete;
 
   /// Writes a row for each position, gain included, to a `RowTable` or `FullRows`. Takes `Direction` and
   /// `SkipNegative`.

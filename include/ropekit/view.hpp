@@ -22,6 +22,11 @@ struct View {
   Index batch_stride = 0;
   Index head_stride = 0;
   Index seq_stride = 0;
+
+  template <class Const, std::enable_if_t<std::is_same_v<Const, const T> && !std::is_const_v<T>, int> = 0>
+  operator View<Const>() const {
+    return {data, batch, heads, seq, head_dim, batch_stride, head_stride, seq_stride};
+  }
 };
 
 namespace detail {
@@ -36,6 +41,9 @@ template <class Storage>
 auto* packed_data(Storage&& storage, Index elements) {
   using Plain = std::remove_reference_t<Storage>;
   if constexpr (std::is_pointer_v<Plain> || std::is_array_v<Plain>) {
+    constexpr Index extent = std::extent_v<Plain>;  // An array may be a buffer with room to spare.
+    require(extent == 0 || elements <= extent, "the array holds {} elements; the view's sizes give {}", extent,
+            elements);
     return storage;
   } else {
     require(static_cast<Index>(storage.size()) == elements, "the container holds {} elements; the view's sizes give {}",

@@ -96,7 +96,7 @@ TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width"
       T first[136];
       std::copy_n(x.data, head, first);
       rope.apply_qk(x, y, per_axis(ids, 2, 2), Part{0, 1});
-      rope.apply(x, y, starting_at(0), slots(ids, 2), norm);
+      rope.apply(x, y, starting_at(0), to_slots(ids, 2), norm);
       rope.shift(x, y, -1);
       rope.apply(x, converted_from(rope, starting_at(0), starting_at(1)));
       for (const auto& rows : {cos_then_sin(table, 2, pairs), cos_sin_pairs(table, 2, pairs)}) {

@@ -114,7 +114,7 @@ TEST_CASE("a cache write changes its slots and no others") {
   auto keys = random.values<float>(24);
   auto cache = random.values<float16>(64), expected = cache;
   rope.apply(tokens_first(keys, 3, 1, 8), tokens_first(cache, 2, 4, 1, 8), starting_at(6),
-             slots(std::vector<int>{5, -1, 2}));
+             to_slots(std::vector<int>{5, -1, 2}));
   rope.apply(tokens_first(keys, 3, 1, 8), starting_at(6));
   for (std::size_t i = 0; i < 8; ++i) {
     expected[40 + i] = float16(keys[i]);
@@ -140,7 +140,7 @@ TEST_CASE("one call norms and scales Q, and norms K into a paged cache, in any n
     const RotaryEmbedding<float> rope(trial.config);
     const Index parts = random.between(1, 7);
     for (Index part = 0; part < parts; ++part) {
-      rope.apply_qk(fused(q.view(), q_norm, Scale{0.7}), fused(k.view(), cache.view(), k_norm, slots(slot_of)),
+      rope.apply_qk(fused(q.view(), q_norm, Scale{0.7}), fused(k.view(), cache.view(), k_norm, to_slots(slot_of)),
                     trial.positions, Part{part, parts});
     }
     CHECK(same_bits(k.memory, expected_k.memory));

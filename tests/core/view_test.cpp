@@ -55,6 +55,8 @@ TEST_CASE("views come from pointers, containers and mdspans") {
   CHECK(fields(tokens_first(x.data(), 2, 5, 3, 8)) == std::vector<Index>{2, 3, 5, 8, 120, 8, 24});
   CHECK(fields(heads_first(Mdspan<4>{x.data(), {2, 3, 5, 8}, {120, 40, 8, 1}})) == fields(heads_first(x, 2, 3, 5, 8)));
   CHECK(fields(tokens_first(Mdspan<3>{x.data(), {5, 3, 8}, {48, 8, 1}})) == std::vector<Index>{1, 3, 5, 8, 48, 8, 48});
+  float array[8] = {};
+  CHECK_THROWS_WITH(heads_first(array, 2, 1, 8), mentions("the array holds 8"));
   CHECK_THROWS_WITH(heads_first(x, 3, 5, 8), mentions("holds 240 elements; the view's sizes give 120"));
   CHECK_THROWS_WITH(heads_first(Mdspan<3>{x.data(), {3, 5, 8}, {1, 3, 15}}), mentions("last stride is 15"));
 }
@@ -70,6 +72,8 @@ TEST_CASE("every form of positions gives the same bits") {
   const auto expected = run(starting_at(1023));
   const std::uint32_t raw[] = {1023, 1024, 1025};
   CHECK(same_bits(run(starting_at(1023, 3)), expected));
+  const std::int16_t one_axis[1][3] = {{1023, 1024, 1025}};
+  CHECK(same_bits(run(per_axis(one_axis, 1, 3)), expected));
   CHECK(same_bits(run(raw), expected));
   CHECK(same_bits(run(position_list(raw, 3)), expected));
   CHECK(same_bits(run(std::array<std::uint64_t, 3>{1023, 1024, 1025}), expected));
@@ -186,9 +190,9 @@ TEST_CASE("a bad call is refused by name, before any write") {
   refuses("its destination has 1, 2, 2, 8", view, heads_first(x.data() + 48, 2, 2, 8), starting_at(0));
   refuses("its destination has 1, 1, 3, 8", view, heads_first(x.data() + 48, 1, 3, 8), starting_at(0));
   refuses("heads overlap in the destination", view, View<float>{x.data() + 48, 1, 2, 3, 8, 0, 8, 8}, starting_at(0));
-  refuses("slot of token 1 is 3", view, other, starting_at(0), slots(List{0, 3, -1}));
-  refuses("2 slots given", view, other, starting_at(0), slots(List{0, 1}));
-  refuses("share memory", view, view, starting_at(0), slots(List{0, 1, 2}));
+  refuses("slot of token 1 is 3", view, other, starting_at(0), to_slots(List{0, 3, -1}));
+  refuses("2 slots given", view, other, starting_at(0), to_slots(List{0, 1}));
+  refuses("share memory", view, view, starting_at(0), to_slots(List{0, 1, 2}));
   refuses("shift of token 0 is -8", view, shifted_by(-8));
   refuses("shift of token 1 is 8", view, shifted_by(List{-7, 8, 7}));
 

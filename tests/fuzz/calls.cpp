@@ -44,8 +44,8 @@ void attempt(const RotaryEmbedding<float>& rope, View<float> a, View<float> b, c
   const auto place = [&] { return give_memory(a, a_memory) && give_memory(b, b_memory); };
   const auto has_heads = [](const View<float>& view) { return view.batch > 0 && view.heads > 0 && view.seq > 0; };
   if (rope.check_qk(a, b, positions, part) && place()) rope.apply_qk(a, b, positions, part);
-  if (has_heads(a) && rope.check(a, b, positions, slots(slot_of), part) && place())
-    rope.apply(a, b, positions, slots(slot_of), part);
+  if (has_heads(a) && rope.check(a, b, positions, to_slots(slot_of), part) && place())
+    rope.apply(a, b, positions, to_slots(slot_of), part);
   if (rope.check(a, positions) && give_memory(a, a_memory)) rope.apply(a, positions);
 }
 

@@ -12,6 +12,12 @@ void rotate(const ropekit::Config& config, float* x, ropekit::Index heads, ropek
   rope.shift(view, ropekit::starting_at(first));
 #elif defined(FRACTIONS_IN_TABLE)
   rope.apply(view, std::vector<float>{2.5F});
+#elif defined(FRACTIONAL_START)
+  ropekit::starting_at(2.5);
+#elif defined(UNSIGNED_SHIFT)
+  rope.shift(view, -static_cast<unsigned>(first));
+#elif defined(PREPARED_FROM_TEMPORARY)
+  rope.prepare(view, std::vector<int>{0});
 #elif defined(NORM_FOR_BOTH)
   rope.apply_qk(view, view, ropekit::starting_at(first), ropekit::RmsNorm{x});
 #endif

@@ -22,17 +22,22 @@ void rope(float* /*head*/) {}
 #include <array>
 #include <cmath>
 
-// As <windows.h> has them.
+// As Windows, X11, Qt and Unreal have them.
 #define min(a, b) windows_min
 #define max(a, b) windows_max
 #define near
 #define far
 #define small char
 #define ERROR 0
+#define None 0L
+#define Status int
+#define slots
+#define check(condition) 0
 #include <rope.hpp>
 #ifdef _WINDOWS_
 #error "rope.hpp must not include windows.h"
 #endif
+#undef check
 #undef min
 #undef max
 

@@ -41,10 +41,7 @@ struct Tensor {
     out.data = memory.data() + origin;
     return out;
   }
-  View<const T> const_view() {
-    return {view().data,     layout.batch,        layout.heads,       layout.seq,
-            layout.head_dim, layout.batch_stride, layout.head_stride, layout.seq_stride};
-  }
+  View<const T> const_view() { return view(); }
   T* head(Index batch, Index head, Index token) {
     return view().data + batch * layout.batch_stride + head * layout.head_stride + token * layout.seq_stride;
   }
