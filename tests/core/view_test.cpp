@@ -187,6 +187,14 @@ TEST_CASE("a bad call is refused by name, before any write") {
   refuses("epsilon is -1", view, starting_at(0), RmsNorm{before.data(), -1});
   refuses("share memory", view, heads_first(x.data() + 47, 2, 3, 8), starting_at(0));
   refuses("share memory", view, tokens_first(x.data(), 3, 2, 8), starting_at(0));
+  const View<float> one_head{x.data(), 1, 1, 3, 8, 0, 0, 8}, one_token{x.data(), 1, 3, 1, 8, 0, 8, 0},
+      items{x.data(), 3, 1, 1, 8, 8, 0, 0};
+  for (const View<float>& source : {one_head, one_token, items}) {
+    View<float> spread = source;
+    spread.batch_stride = spread.head_stride = spread.seq_stride = 16;
+    refuses("share memory", source, spread, starting_at(0));
+  }
+  refuses("position of token 8 is 8", heads_first(x.data(), 3, 1, 3, 8), RowPerToken{});
   refuses("its destination has 1, 2, 2, 8", view, heads_first(x.data() + 48, 2, 2, 8), starting_at(0));
   refuses("its destination has 1, 1, 3, 8", view, heads_first(x.data() + 48, 1, 3, 8), starting_at(0));
   refuses("heads overlap in the destination", view, View<float>{x.data() + 48, 1, 2, 3, 8, 0, 8, 8}, starting_at(0));
@@ -199,6 +207,7 @@ TEST_CASE("a bad call is refused by name, before any write") {
   CHECK_THROWS_WITH(rope.apply_qk(view, view, starting_at(0)), mentions("Q and K share memory"));
   CHECK_THROWS_WITH(rope.apply_qk(view, heads_first(other.data, 2, 2, 8), starting_at(0)), mentions("must agree"));
   CHECK_THROWS_WITH(rope.apply_qk(view, heads_first(other.data, 2, 3, 4), starting_at(0)), mentions("K has head_dim"));
+  CHECK_THROWS_WITH(rope.apply_qk(view, heads_first(other.data, 2, 1, 3, 8), starting_at(0)), mentions("must agree"));
   std::vector<float> spare(48);
   const auto third = heads_first(spare, 2, 3, 8);
   CHECK_THAT(rope.check_qk(fused(view, other), other, starting_at(0)).message(), mentions("Q's destination and K"));
@@ -217,6 +226,10 @@ TEST_CASE("an image grid needs a position for each axis") {
   CHECK_THAT(rope.check(heads_first(x, 1, 1, 4), starting_at(0)).message(), mentions("needs per_axis"));
   CHECK(rope.check(heads_first(x, 1, 1, 4), per_axis(ids, 2, 1)).ok());
   CHECK_FALSE(rope.check(heads_first(x, 1, 1, 4), per_axis(far_ids, 2, 1)).ok());
+  const int padding[] = {1, -1};
+  x = {1, 2, 3, 4};
+  rope.apply(heads_first(x, 1, 1, 4), per_axis(padding, 2, 1), SkipNegative{});
+  CHECK(x == std::vector<float>{1, 2, 3, 4});
   CHECK_THROWS_WITH(per_axis(ids, 2, 1).slice(1, 1), mentions("leaves the 1 positions"));
 }
 
