@@ -1,7 +1,7 @@
 // A call with its arguments bound: checks them all, then walks the tokens in tiles.
 //
-// A source of rows has `Real`, `scratch_rows` (blocks that it fills per token), `is_signed`, `padding`, `gain`,
-// `check(status, batch, seq)` and `at(batch, token, seq, scratch)`.
+// A source of rows has `Real`, `scratch_rows` (blocks that it fills per token), `is_signed` (uses Row::sign),
+// `is_rotation` (has an inverse), `padding`, `gain`, `check(status, batch, seq)` and `at(batch, token, seq, scratch)`.
 #pragma once
 
 #include "operand_checks.hpp"
@@ -54,8 +54,9 @@ struct Call {
         return status.refuse("Part is {} of {}; its index must be 0 to count - 1", part.index, part.count);
       }
     }
-    if (!check_direction<Rows>(status, direction) || !check_operand(status, has_k ? "Q" : "the view", q, geometry))
+    if (!check_direction<Rows>(status, direction) || !check_operand(status, has_k ? "Q" : "the view", q, geometry)) {
       return false;
+    }
     if constexpr (has_k) {
       if (!check_operand(status, "K", k, geometry) || !check_together(status)) return false;
     }

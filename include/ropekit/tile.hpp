@@ -22,6 +22,17 @@ struct Tile {
   bool streams;  // Whether the tensor is too large for the caches.
 };
 
+// Measured on Zen 5, for a tensor in cache and for one that streams from memory.
+struct Tuning {
+  Index lockstep_heads;  // With heads first. More share a row, but memory prefers fewer streams.
+  Index chunk_elements;  // When the kernel passes over a chunk more than once.
+  Index prefetch_bytes;
+};
+ROPEKIT_INLINE Tuning tuning_for(bool streams) { return streams ? Tuning{2, 1024, 8192} : Tuning{8, 4096, 2048}; }
+
+// Up to this many tokens, the layout does not matter and nothing is worth prefetching.
+inline constexpr Index few_tokens = 8;
+
 // The norm's weights as Real: the caller's own where they already are, or else written to `block`.
 template <class Real, class Norm>
 const Byte* stage_weights(const Norm& norm, Index length, Path path, Real* block) {
@@ -73,11 +84,11 @@ template <class Job, class Real, class Operand>
 ROPEKIT_NOINLINE void run_chunks(Job& job, const Operand& operand, Path path, const Tile<Real>& tile, Index first_head,
                                  Index end_head, bool revisits) {
   const auto& source = operand.source;
-  const Index room = std::clamp((tile.streams ? 1024 : 4096) / source.head_dim, Index{2}, max_chunk_heads);
-  // Where each head's tokens lie together, a few heads go in lockstep: more share a row, but memory prefers fewer.
-  const bool by_token = source.seq <= 8 || magnitude(source.seq_stride) > magnitude(source.head_stride);
+  const Tuning tuning = tuning_for(tile.streams);
+  const Index room = std::clamp(tuning.chunk_elements / source.head_dim, Index{2}, max_chunk_heads);
+  const bool by_token = source.seq <= few_tokens || magnitude(source.seq_stride) > magnitude(source.head_stride);
   const Index group = std::min(end_head - first_head,
-                               by_token ? (revisits && tile.streams ? room : max_chunk_heads) : (tile.streams ? 2 : 8));
+                               by_token ? (revisits && tile.streams ? room : max_chunk_heads) : tuning.lockstep_heads);
   const Index span = Operand::paged ? 1 : (revisits ? std::max(room / group, Index{1}) : tile.tokens);
   for (Index token = 0, head = first_head; token < tile.tokens && head < end_head;) {
     run_chunk(job, operand, path, tile, token, std::min(span, tile.tokens - token), head,
@@ -109,7 +120,7 @@ ROPEKIT_INLINE void rotate_tile(const Operand& operand, const Geometry& geometry
   Chunk<Real>& chunk = job.chunk;
   chunk.offset = geometry.offset_in(head_dim);
   chunk.pairs = geometry.pairs;
-  chunk.prefetch = operand.source.seq <= 8 ? 0 : (tile.streams ? 8192 : 2048);
+  chunk.prefetch = operand.source.seq <= few_tokens ? 0 : tuning_for(tile.streams).prefetch_bytes;
   chunk.row_scale = {static_cast<Real>(scale), static_cast<Real>(scale * tile.sign)};
   chunk.scales_rows = tile.signed_rows || scale != 1 || tile.sign != 1;
   chunk.carries = work != Work::InPlace && (tile.padding || head_dim != 2 * geometry.pairs);

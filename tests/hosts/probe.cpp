@@ -1,6 +1,7 @@
 // A hostile host program: its macros, its names, and whatever compiler and flags `run` builds it with. It uses no
 // test framework, so that it builds for every target and without exceptions.
 #include <cstdio>
+#include <cstdlib>
 #include <limits>
 #include <random>
 #if __has_include(<version>)
@@ -131,9 +132,12 @@ void check_refusals(Path path) {
 
 }  // namespace
 
-// With an argument, makes a bad call, which must not return.
-int main(int argc, char** /*argv*/) {
-  if (argc > 1) return static_cast<int>(RotaryEmbedding<float, RopeKind::SplitHalf>(Config{}).table_bytes() * 0);
+// With a head size and max_position, makes only that embedding.
+int main(int argc, char** argv) {
+  if (argc == 3) {
+    const Config config = config_of(std::atoll(argv[1]), RopeKind::SplitHalf, std::atoll(argv[2]));
+    return RotaryEmbedding<float, RopeKind::SplitHalf>(config).table_bytes() > 0 ? 0 : 1;
+  }
   for (const Path path : supported_paths()) {
     check_known_values(path);
     check_bound<float, RopeKind::SplitHalf, true>(path);
