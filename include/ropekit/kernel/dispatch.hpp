@@ -57,17 +57,21 @@ ROPEKIT_INLINE Address opaque(Address address) {
   return address;
 }
 
+template <Index Bytes>
+ROPEKIT_INLINE void prefetch_lines([[maybe_unused]] const char* line) {
+#if defined(__GNUC__) || defined(__clang__)
+  __builtin_prefetch(line);
+#elif defined(ROPEKIT_X86)
+  _mm_prefetch(line, _MM_HINT_T0);
+#endif
+  if constexpr (Bytes > 64) prefetch_lines<Bytes - 64>(line + 64);
+}
+
 // Asks for `Bytes` bytes, `ahead` of `from`. It is a hint, so they need not be ours.
 template <Index Bytes>
 ROPEKIT_INLINE void prefetch_lines(const Byte* from, Index ahead) {
-  [[maybe_unused]] const auto* line = reinterpret_cast<const char*>(  // NOLINT(performance-no-int-to-ptr)
-      opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead)));
-#if defined(__GNUC__) || defined(__clang__)
-#pragma GCC unroll 8
-  for (Index at = 0; at < Bytes; at += 64) __builtin_prefetch(line + at);
-#elif defined(ROPEKIT_X86)
-  for (Index at = 0; at < Bytes; at += 64) _mm_prefetch(line + at, _MM_HINT_T0);
-#endif
+  const std::uintptr_t address = opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead));
+  prefetch_lines<Bytes>(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 // Calls `job.step<Isa>(i)` for each whole vector in [0, length), then with the count of what is left.
