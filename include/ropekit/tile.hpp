@@ -22,13 +22,19 @@ struct Tile {
   bool streams;  // Whether the tensor is too large for the caches.
 };
 
-// Measured on Zen 5, for a tensor in cache and for one that streams from memory.
 struct Tuning {
   Index lockstep_heads;  // With heads first. More share a row, but memory prefers fewer streams.
   Index chunk_elements;  // When the kernel passes over a chunk more than once.
   Index prefetch_bytes;
 };
-ROPEKIT_INLINE Tuning tuning_for(bool streams) { return streams ? Tuning{2, 1024, 8192} : Tuning{8, 4096, 2048}; }
+
+// AVX-512 was measured on Zen 5, and the rest with AVX2 on Zen 3.
+template <class T>
+ROPEKIT_INLINE Tuning tuning_for(Path path, bool streams) {
+  if (path >= Path::Avx512) return streams ? Tuning{2, 1024, 8192} : Tuning{8, 4096, 2048};
+  if (streams) return {4, 2048 / size_of<T>, 2048};
+  return sizeof(T) == 2 ? Tuning{8, 4096, 0} : Tuning{4, 4096, 1024};
+}
 
 // Up to this many tokens, the layout does not matter and nothing is worth prefetching.
 inline constexpr Index few_tokens = 8;
@@ -84,7 +90,7 @@ template <class Job, class Real, class Operand>
 ROPEKIT_NOINLINE void run_chunks(Job& job, const Operand& operand, Path path, const Tile<Real>& tile, Index first_head,
                                  Index end_head, bool revisits) {
   const auto& source = operand.source;
-  const Tuning tuning = tuning_for(tile.streams);
+  const Tuning tuning = tuning_for<typename Operand::From>(path, tile.streams);
   const Index room = std::clamp(tuning.chunk_elements / source.head_dim, Index{2}, max_chunk_heads);
   const bool by_token = source.seq <= few_tokens || magnitude(source.seq_stride) > magnitude(source.head_stride);
   const Index group = std::min(end_head - first_head,
@@ -120,7 +126,7 @@ ROPEKIT_INLINE void rotate_tile(const Operand& operand, const Geometry& geometry
   Chunk<Real>& chunk = job.chunk;
   chunk.offset = geometry.offset_in(head_dim);
   chunk.pairs = geometry.pairs;
-  chunk.prefetch = operand.source.seq <= few_tokens ? 0 : tuning_for(tile.streams).prefetch_bytes;
+  chunk.prefetch = operand.source.seq <= few_tokens ? 0 : tuning_for<From>(geometry.path, tile.streams).prefetch_bytes;
   chunk.row_scale = {static_cast<Real>(scale), static_cast<Real>(scale * tile.sign)};
   chunk.scales_rows = tile.signed_rows || scale != 1 || tile.sign != 1;
   chunk.carries = work != Work::InPlace && (tile.padding || head_dim != 2 * geometry.pairs);

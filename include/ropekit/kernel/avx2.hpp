@@ -62,12 +62,29 @@ struct Avx2 {
         _mm256_setr_epi64x(0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302);
     const __m256i x = _mm256_shuffle_epi8(_mm256_castps_si256(a.v), apart),
                   y = _mm256_shuffle_epi8(_mm256_castps_si256(b.v), apart);
-    const __m256i low = _mm256_unpacklo_epi64(x, y), high = _mm256_unpackhi_epi64(x, y);
-    // Taking one from the low half of an even value sends its tie down.
-    const __m256i up = _mm256_srli_epi16(_mm256_subs_epu16(low, _mm256_andnot_si256(high, _mm256_set1_epi16(1))), 15);
-    // Saturation and the maximum keep the NaNs 0xffff and 0x7fff from wrapping.
-    const __m256i both = _mm256_permute4x64_epi64(_mm256_max_epi16(_mm256_adds_epu16(high, up), high), 0xd8);
-    store_halves(Wide{both}, where...);
+    Wide both{_mm256_unpackhi_epi64(x, y)};
+    round_halves(both, Wide{_mm256_unpacklo_epi64(x, y)});
+    store_halves(Wide{_mm256_permute4x64_epi64(both.v, 0xd8)}, where...);
+  }
+
+  static constexpr bool unzips_bf16 = true;
+  ROPEKIT_AVX2 static void load_unzipped(F32& even, F32& odd, const Byte* from) {
+    Wide raw;
+    load_bytes(raw, from);
+    ROPEKIT_KEEP_IN_REGISTER(raw.v)
+    even.v = _mm256_castsi256_ps(_mm256_slli_epi32(raw.v, 16));
+    odd.v = _mm256_castsi256_ps(_mm256_and_si256(raw.v, _mm256_set1_epi32(-0x10000)));
+  }
+  ROPEKIT_AVX2 static void store_zipped(Byte* to, const F32& even, const F32& odd) {
+    const __m256i x = _mm256_castps_si256(even.v), y = _mm256_castps_si256(odd.v);
+    Wide both{_mm256_blend_epi16(_mm256_srli_epi32(x, 16), y, 0xaa)};
+    round_halves(both, Wide{_mm256_blend_epi16(x, _mm256_slli_epi32(y, 16), 0xaa)});
+    store_bytes(to, both);
+  }
+  ROPEKIT_AVX2 static void unzip(F32& first, F32& second) {
+    const F32 a = first, b = second;
+    evens(first, a, b);
+    second.v = _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(a.v, b.v, 0xdd)), 0xd8));
   }
 
   ROPEKIT_AVX2 static void negate(F32& r, const F32& a) {
@@ -133,6 +150,15 @@ struct Avx2 {
     __m256i v;
   };
 
+  // Rounds the upper halves of sixteen floats by their lower halves.
+  ROPEKIT_AVX2 static void round_halves(Wide& high, const Wide& low) {
+    // Taking one from the low half of an even value sends its tie down.
+    const __m256i even = _mm256_andnot_si256(high.v, _mm256_set1_epi16(1));
+    const __m256i up = _mm256_srli_epi16(_mm256_subs_epu16(low.v, even), 15);
+    // Saturation and the maximum keep the NaNs 0xffff and 0x7fff from wrapping.
+    high.v = _mm256_max_epi16(_mm256_adds_epu16(high.v, up), high.v);
+  }
+
   // Tails avoid VMASKMOV: it has no 16-bit form, and its store is very slow on Zen 1 to 3.
   ROPEKIT_AVX2 static void load_bytes(Narrow& r, const Byte* from) {
     r.v = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
@@ -156,6 +182,9 @@ struct Avx2 {
   }
   ROPEKIT_AVX2 static void store_bytes(Byte* to, const Wide& a) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), a.v);
+#ifdef __GNUC__
+    __asm__ volatile("" ::: "memory");  // Keeps stores in rising order, in which Zen merges unaligned ones.
+#endif
   }
   ROPEKIT_AVX2 static void store_bytes(Byte* to, const Narrow& a, int bytes) {
     write_word(to, bytes, 0, static_cast<std::uint64_t>(_mm_cvtsi128_si64(a.v)));

@@ -71,6 +71,8 @@ struct Avx512 {
     store_halves(Wide{_mm512_max_epi16(_mm512_adds_epu16(high, up), high)}, where...);
   }
 
+  static constexpr bool unzips_bf16 = false;
+
   ROPEKIT_AVX512 static void negate(F32& r, const F32& a) {
     r.v = _mm512_xor_ps(a.v, _mm512_castsi512_ps(_mm512_set1_epi32(INT32_MIN)));
   }

@@ -63,6 +63,8 @@ struct Neon {
     store_halves(Wide{both}, where...);
   }
 
+  static constexpr bool unzips_bf16 = false;
+
   static void negate(F32& r, const F32& a) { r.v = vnegq_f32(a.v); }
   static void negate(F64& r, const F64& a) { r.v = vnegq_f64(a.v); }
   static void fill(F32& r, float value) { r.v = vdupq_n_f32(value); }

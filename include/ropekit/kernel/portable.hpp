@@ -45,6 +45,10 @@ struct Portable {
   }
   static void store_bf16(const F32& a, const F32& b, Byte* to) { store_bf16(a, b, to, to + 2 * sizeof(bfloat16)); }
 
+  // Set by a layer that widens bf16 faster into its even and its odd elements than in order. It then also has
+  // `load_unzipped(even, odd, from)`, `store_zipped(to, even, odd)`, and `unzip(first, second)` for two F32 in place.
+  static constexpr bool unzips_bf16 = false;
+
   template <class R>
   static void fill(Pair<R>& r, R value) {
     r = {value, value};

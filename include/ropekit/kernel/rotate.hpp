@@ -16,8 +16,8 @@ struct Rotate {
   using Real = RealOf<Source>;
   static constexpr bool split = Kind == RopeKind::SplitHalf;
   static constexpr bool in_place = Does == Work::InPlace, normed = Does == Work::Normed;
-  // Whether two steps share their stores, to make whole vectors of bf16.
-  static constexpr bool joins = split && std::is_same_v<Destination, bfloat16>;
+  static constexpr bool to_bf16 = std::is_same_v<Destination, bfloat16>;
+  static constexpr bool all_bf16 = to_bf16 && std::is_same_v<Source, bfloat16>;
   // Elements from one pair's first to the next one's.
   static constexpr Index pitch = split ? 1 : 2;
 
@@ -48,8 +48,8 @@ struct Rotate {
         pair = block<Isa, true, 0, 1, 2, 3>(norms, pair);
       } else if (left > 2 * lanes) {  // Five steps go as three and two.
         pair = block<Isa, true, 0, 1, 2>(norms, pair);
-      } else if (joins && left == 2 * lanes) {
-        pair = block<Isa, !joins, 0, 1>(norms, pair);
+      } else if (split && to_bf16 && left == 2 * lanes) {
+        pair = block<Isa, !(split && to_bf16), 0, 1>(norms, pair);
       } else if (left > lanes) {
         pair = block<Isa, true, 0, 1>(norms, pair);
       } else {
@@ -62,6 +62,7 @@ struct Rotate {
   template <class Isa, bool Overlaps, Index... N, class... Count>
   ROPEKIT_INLINE Index block(const Real* norms, Index pair, Count... count) const {
     constexpr Index lanes = lanes_of<Isa, Real>, last = sizeof...(N) - 1, width = (last + 1) * lanes;
+    constexpr Index in_line = Overlaps ? last : last + 1;
     constexpr Index row_size = size_of<Real>, from_size = pitch * size_of<Source>,
                     to_size = pitch * size_of<Destination>;
     const Index back = Overlaps ? std::max(pair + width - chunk.pairs, Index{0}) : 0;
@@ -75,7 +76,7 @@ struct Rotate {
     const Byte* token_from = in_place ? nullptr : chunk.source.data + first * size_of<Source>;
     for (const Row<Real>*row = chunk.rows, *end = row + chunk.tokens;;) {
       if (row->cos != nullptr) {
-        Step<Isa, Real, split> steps[sizeof...(N)];
+        Step<Isa, Real, Kind, Isa::unzips_bf16 && all_bf16 && sizeof...(Count) == 0> steps[sizeof...(N)];
         const Place<const Byte*> own{opaque(row->cos + pair * row_size), opaque(row->sin + pair * row_size)};
         (steps[N].look_up(own + starts[N] * row_size, count...), ...);
         if (row->factor != nullptr) {
@@ -89,6 +90,7 @@ struct Rotate {
           const auto weights = place<Real>(chunk.weight + first * size_of<Real>, gap);
           (steps[N].weigh(weights + starts[N] * pitch * row_size, count...), ...);
         }
+        (unzip_row<Isa, N, in_line>(steps), ...);
 
         Byte* head_to = token_to;
         const Byte* head_from = token_from;
@@ -101,9 +103,9 @@ struct Rotate {
           }
           const Real norm = normed ? norms[head] : 1;
           // An overlapping step must read before its neighbour writes.
-          if constexpr (Overlaps) steps[last].template turn<Source>(from + starts[last] * from_size);
-          (((Overlaps && N == last ? void() : steps[N].template turn<Source>(from + starts[N] * from_size, count...)),
-            finish<Isa, N, (Overlaps ? last : last + 1)>(steps, norm, to + starts[N] * to_size, count...)),
+          if constexpr (Overlaps) turn<Isa, last, in_line>(steps, from + starts[last] * from_size);
+          (((N < in_line ? turn<Isa, N, in_line>(steps, from + starts[N] * from_size, count...) : void()),
+            finish<Isa, N, in_line>(steps, norm, to + starts[N] * to_size, count...)),
            ...);
           if (++head == heads) break;
         }
@@ -115,17 +117,45 @@ struct Rotate {
     }
   }
 
-  // Stores step N. The first `InLine` steps follow each other in memory.
+  // Whether step n is one of two that store together: to fill a vector of bf16, or a cache line, which Zen writes
+  // faster in one go. The first `in_line` steps follow each other in memory.
+  template <class Isa>
+  static constexpr bool joined(Index n, Index in_line) {
+    return split && (n | 1) < in_line &&
+           (to_bf16 || (std::is_same_v<Destination, Real> && sizeof(Vec<Isa, Real>) == 32));
+  }
+  // Whether those two take the even and the odd pairs, instead of the first and the last.
+  template <class Isa>
+  static constexpr bool unzipped(Index n, Index in_line) {
+    return Isa::unzips_bf16 && all_bf16 && joined<Isa>(n, in_line);
+  }
+
+  template <class Isa, Index N, Index InLine, class Steps>
+  ROPEKIT_INLINE static void unzip_row([[maybe_unused]] Steps& steps) {
+    if constexpr (unzipped<Isa>(N, InLine) && N % 2 == 0) steps[N].unzip_row(steps[N + 1]);
+  }
+
+  template <class Isa, Index N, Index InLine, class Steps, class... Count>
+  ROPEKIT_INLINE static void turn(Steps& steps, [[maybe_unused]] const Place<const Byte*>& from, Count... count) {
+    if constexpr (!unzipped<Isa>(N, InLine)) {
+      steps[N].template load<Source>(from, count...);
+    } else if constexpr (N % 2 == 0) {
+      Isa::load_unzipped(steps[N].x[0], steps[N + 1].x[0], from.first);
+      Isa::load_unzipped(steps[N].x[1], steps[N + 1].x[1], from.second);
+    }
+    steps[N].turn();
+  }
+
   template <class Isa, Index N, Index InLine, class Steps, class... Count>
   ROPEKIT_INLINE static void finish(Steps& steps, [[maybe_unused]] Real norm, [[maybe_unused]] const Place<Byte*>& to,
                                     Count... count) {
     if constexpr (normed) steps[N].scale(norm);
-    if constexpr (!joins || (N | 1) >= InLine) {
+    if constexpr (!joined<Isa>(N, InLine)) {
       steps[N].template store<Destination>(to, count...);
     } else if constexpr (N % 2 == 1) {
       constexpr Index step_bytes = lanes_of<Isa, Real> * size_of<Destination>;
-      Isa::store_bf16(steps[N - 1].x[0], steps[N].x[0], to.first - step_bytes);
-      Isa::store_bf16(steps[N - 1].x[1], steps[N].x[1], to.second - step_bytes);
+      steps[N].template store_run<Destination>(to.first - step_bytes, steps[N - 1].x[0], steps[N].x[0]);
+      steps[N].template store_run<Destination>(to.second - step_bytes, steps[N - 1].x[1], steps[N].x[1]);
     }
   }
 
