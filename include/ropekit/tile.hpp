@@ -91,7 +91,7 @@ ROPEKIT_NOINLINE void run_chunks(Job& job, const Operand& operand, Path path, co
                                  Index end_head, bool revisits) {
   const auto& source = operand.source;
   const Tuning tuning = tuning_for<typename Operand::From>(path, tile.streams);
-  const Index room = std::clamp(tuning.chunk_elements / source.head_dim, Index{2}, max_chunk_heads);
+  const Index room = std::clamp(tuning.chunk_elements / source.head_dim, Index{4}, max_chunk_heads);
   const bool by_token = source.seq <= few_tokens || magnitude(source.seq_stride) > magnitude(source.head_stride);
   const Index group = std::min(end_head - first_head,
                                by_token ? (revisits && tile.streams ? room : max_chunk_heads) : tuning.lockstep_heads);

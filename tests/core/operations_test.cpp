@@ -77,6 +77,30 @@ TEST_CASE("out of place equals a copy, a rotation and a conversion") {
   check_out_of_place<bfloat16, float>();
 }
 
+TEST_CASE("bfloat16 equals float and one rounding, at every width") {
+  const Path path = GENERATE(from_range(supported_paths()));
+  const RopeKind kind = GENERATE(RopeKind::SplitHalf, RopeKind::Interleaved);
+  Random random(4);
+  for (Index width = 2; width <= 300; width += 2) {
+    INFO(name(path) << ", width " << width);
+    const RotaryEmbedding<float> rope(config_of(width, kind, 40, path));
+    const auto view = [&](auto& values) { return tokens_first(values, 2, 2, width); };
+    const auto weight = random.values<float>(width);
+    const auto input = random.values<bfloat16>(4 * width);
+    std::vector<float> wide(input.begin(), input.end()), wide_normed = wide;
+    rope.apply(view(wide), starting_at(7));
+    rope.apply(view(wide_normed), starting_at(7), RmsNorm{weight.data()});
+
+    auto in_place = input, copied = input, normed = input;
+    rope.apply(view(in_place), starting_at(7));
+    rope.apply(view(input), view(copied), starting_at(7));
+    rope.apply(view(normed), starting_at(7), RmsNorm{weight.data()});
+    CHECK(same_bits(in_place, std::vector<bfloat16>(wide.begin(), wide.end())));
+    CHECK(same_bits(copied, in_place));
+    CHECK(same_bits(normed, std::vector<bfloat16>(wide_normed.begin(), wide_normed.end())));
+  }
+}
+
 TEST_CASE("the same view twice means in place, and padding stays as it is") {
   for_each_trial(10, [](Random& random, Trial& trial) {
     const RotaryEmbedding<float> rope(trial.config);

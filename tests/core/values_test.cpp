@@ -76,6 +76,26 @@ TEMPLATE_TEST_CASE("every half pattern, tie and overflow converts alike on every
   }
 }
 
+TEST_CASE("rotated bfloat16 rounds ties to even, overflows to infinity and keeps a NaN") {
+  const Path path = GENERATE(from_range(supported_paths()));
+  const RopeKind kind = GENERATE(RopeKind::SplitHalf, RopeKind::Interleaved);
+  constexpr std::uint16_t any_nan = 0x7fc0;
+  const std::pair<std::uint32_t, std::uint16_t> cases[] = {
+      {0x3f808000, 0x3f80}, {0x3f818000, 0x3f82}, {0x3f808001, 0x3f81}, {0x3f817fff, 0x3f81},  {0xbfff8000, 0xc000},
+      {0x7f7f8000, 0x7f80}, {0xff7f7fff, 0xff7f}, {0xff800000, 0xff80}, {0x7fffffff, any_nan}, {0xffffffff, any_nan}};
+  for (const auto& [product, expected] : cases) {
+    INFO(name(path) << ", bits " << product);
+    const std::vector<float> cos(32, detail::bit_cast<float>(product)), sin(32);
+    std::vector<bfloat16> head(64, bfloat16(1.0F));
+    TableRope<float>(config_of(64, kind, 1, path), separate_rows(cos.data(), sin.data(), 1, 32))
+        .apply(heads_first(head, 1, 1, 64), starting_at(0));
+    for (bfloat16& value : head) {
+      if (std::isnan(static_cast<float>(value))) value.bits = any_nan;
+    }
+    CHECK(std::count_if(head.begin(), head.end(), [wanted = expected](bfloat16 x) { return x.bits == wanted; }) == 64);
+  }
+}
+
 TEMPLATE_TEST_CASE("elements outside the span keep their bits, NaN payloads too", "", float, double, float16,
                    bfloat16) {
   Config config = config_of(33, GENERATE(from_range(both_kinds)), 8, GENERATE(from_range(supported_paths())));

@@ -11,6 +11,10 @@ namespace detail {
 // The most steps whose part of a row stays in registers.
 inline constexpr Index block_steps = 4;
 
+// Whether a vector is half a cache line.
+template <class Isa>
+inline constexpr bool has_half_lines = sizeof(typename Isa::F32) == 32;
+
 template <class Source, class Destination, RopeKind Kind, Work Does>
 struct Rotate {
   using Real = RealOf<Source>;
@@ -39,7 +43,13 @@ struct Rotate {
   template <class Isa>
   ROPEKIT_INLINE void cover_span(const Real* norms) const {
     constexpr Index lanes = lanes_of<Isa, Real>;
-    for (Index pair = 0, left = chunk.pairs; left > 0; left = chunk.pairs - pair) {
+    Index pair = 0;
+    if constexpr (!in_place && has_half_lines<Isa>) {  // Spills the row, but fills a destination in fewer passes.
+      while (chunk.pairs - pair == 8 * lanes || chunk.pairs - pair > 9 * lanes) {
+        pair = block<Isa, false, 0, 1, 2, 3, 4, 5, 6, 7>(norms, pair);
+      }
+    }
+    for (Index left = chunk.pairs - pair; left > 0; left = chunk.pairs - pair) {
       if (left == 4 * lanes || left > 5 * lanes) {
         pair = block<Isa, false, 0, 1, 2, 3>(norms, pair);
       } else if constexpr (std::is_same_v<Isa, Portable>) {  // Not worth every user's compile time.
@@ -121,8 +131,7 @@ struct Rotate {
   // faster in one go. The first `in_line` steps follow each other in memory.
   template <class Isa>
   static constexpr bool joined(Index n, Index in_line) {
-    return split && (n | 1) < in_line &&
-           (to_bf16 || (std::is_same_v<Destination, Real> && sizeof(Vec<Isa, Real>) == 32));
+    return split && (n | 1) < in_line && (to_bf16 || (std::is_same_v<Destination, Real> && has_half_lines<Isa>));
   }
   // Whether those two take the even and the odd pairs, instead of the first and the last.
   template <class Isa>
