@@ -58,9 +58,13 @@ struct Rotate {
         pair = block<Isa, true, 0, 1, 2, 3>(norms, pair);
       } else if (left > 2 * lanes) {  // Five steps go as three and two.
         pair = block<Isa, true, 0, 1, 2>(norms, pair);
-      } else if (split && to_bf16 && left == 2 * lanes) {
-        pair = block<Isa, !(split && to_bf16), 0, 1>(norms, pair);
       } else if (left > lanes) {
+        if constexpr (split && to_bf16) {  // Only steps that do not overlap can store together.
+          if (left == 2 * lanes) {
+            pair = block<Isa, false, 0, 1>(norms, pair);
+            continue;
+          }
+        }
         pair = block<Isa, true, 0, 1>(norms, pair);
       } else {
         pair = block<Isa, false, 0>(norms, pair, static_cast<int>(left));
