@@ -29,11 +29,15 @@ struct Tuning {
 };
 
 // AVX-512 was measured on Zen 5, and the rest with AVX2 on Zen 3.
-template <class T>
+template <class Operand>
 ROPEKIT_INLINE Tuning tuning_for(Path path, bool streams) {
-  if (path >= Path::Avx512) return streams ? Tuning{2, 1024, 8192} : Tuning{8, 4096, 2048};
-  if (streams) return {4, 2048 / size_of<T>, 2048};
-  return sizeof(T) == 2 ? Tuning{8, 4096, 0} : Tuning{4, 4096, 1024};
+  constexpr Index size = size_of<typename Operand::From>;
+  // A destination doubles the streams. Half types still gain more from sharing a row.
+  constexpr bool copies_floats =
+      !Operand::in_place && !Operand::paged && size == 4 && sizeof(typename Operand::To) == 4;
+  if (path >= Path::Avx512) return streams ? Tuning{2, 1024, 8192} : Tuning{copies_floats ? 2 : 8, 4096, 2048};
+  if (streams) return {4, 2048 / size, 2048};
+  return size == 2 ? Tuning{8, 4096, 0} : Tuning{4, 4096, 1024};
 }
 
 // Up to this many tokens, the layout does not matter and nothing is worth prefetching.
@@ -90,7 +94,7 @@ template <class Job, class Real, class Operand>
 ROPEKIT_NOINLINE void run_chunks(Job& job, const Operand& operand, Path path, const Tile<Real>& tile, Index first_head,
                                  Index end_head, bool revisits) {
   const auto& source = operand.source;
-  const Tuning tuning = tuning_for<typename Operand::From>(path, tile.streams);
+  const Tuning tuning = tuning_for<Operand>(path, tile.streams);
   const Index room = std::clamp(tuning.chunk_elements / source.head_dim, Index{4}, max_chunk_heads);
   const bool by_token = source.seq <= few_tokens || magnitude(source.seq_stride) > magnitude(source.head_stride);
   const Index group = std::min(end_head - first_head,
@@ -126,7 +130,8 @@ ROPEKIT_INLINE void rotate_tile(const Operand& operand, const Geometry& geometry
   Chunk<Real>& chunk = job.chunk;
   chunk.offset = geometry.offset_in(head_dim);
   chunk.pairs = geometry.pairs;
-  chunk.prefetch = operand.source.seq <= few_tokens ? 0 : tuning_for<From>(geometry.path, tile.streams).prefetch_bytes;
+  chunk.prefetch =
+      operand.source.seq <= few_tokens ? 0 : tuning_for<Operand>(geometry.path, tile.streams).prefetch_bytes;
   chunk.row_scale = {static_cast<Real>(scale), static_cast<Real>(scale * tile.sign)};
   chunk.scales_rows = tile.signed_rows || scale != 1 || tile.sign != 1;
   chunk.carries = work != Work::InPlace && (tile.padding || head_dim != 2 * geometry.pairs);
