@@ -27,7 +27,7 @@ class Race {
       }
       return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
     };
-    contenders_.push_back({name, burst, 1, {}});
+    contenders_.push_back({name, burst, 1, 1, {}});
   }
 
   // Reports each contender's median nanoseconds per call as a counter.
@@ -35,11 +35,14 @@ class Race {
     constexpr double burst_ns = 4e5;
     for (Contender& contender : contenders_) {
       contender.burst(1);
+      // The last-level cache takes several passes to prefer a contender's data. Larger data never stays in it.
+      const Index passes = contender.burst(1) < 2e6 ? 8 : 1;
       while (contender.burst(contender.repeats) < burst_ns) contender.repeats *= 2;
+      contender.warm_ups = std::max(contender.repeats, passes);
     }
     for ([[maybe_unused]] auto round : state) {
       for (Contender& contender : contenders_) {
-        contender.burst(contender.repeats);  // Brings its own data back into cache.
+        contender.burst(contender.warm_ups);
         contender.times.push_back(contender.burst(contender.repeats) / static_cast<double>(contender.repeats));
       }
     }
@@ -53,7 +56,7 @@ class Race {
   struct Contender {
     std::string name;
     std::function<double(Index)> burst;
-    Index repeats;
+    Index repeats, warm_ups;
     std::vector<double> times;
   };
   std::vector<Contender> contenders_;
