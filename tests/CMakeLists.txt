@@ -16,5 +16,13 @@ foreach(folder core model inspect)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endforeach()
 
+# Apart from the others, which are also built for CPUs that have no JsonCpp installed.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(jsoncpp REQUIRED)
+  add_executable(jsoncpp_tests model/jsoncpp/jsoncpp_test.cpp)
+  target_link_libraries(jsoncpp_tests PRIVATE test_support JsonCpp::JsonCpp)
+  add_test(NAME jsoncpp COMMAND jsoncpp_tests)
+endif()
+
 add_subdirectory(docs)
 add_subdirectory(model/gguf)

@@ -1,4 +1,4 @@
-// A Config from a Hugging Face config.json. `Json` is nlohmann::json or any type with its reading interface.
+// A Config from a Hugging Face config.json. `Json` is nlohmann's, JsonCpp's or any type with a JsonAdapter.
 // All of these throw Error, naming the key, on whatever they cannot follow exactly.
 #pragma once
 
@@ -109,6 +109,12 @@ Config config_from_hf(const Json& document, RopeKind pairing) {
 template <class Json>
 Config layer_config_from_hf(const Json& document, Index layer, RopeKind pairing = RopeKind::Unset) {
   return detail::hf::read(document, {}, layer, pairing);
+}
+
+/// The pairing of a model that is known here. Unset for any other, whose pairing can only be stated.
+template <class Json>
+RopeKind known_pairing_from_hf(const Json& document) {
+  return detail::hf::pairing(detail::hf::TextModel<Json>(document, RopeKind::SplitHalf), RopeKind::Unset);
 }
 
 /// Each layer's type, and whether it rotates.

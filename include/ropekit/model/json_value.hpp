@@ -1,7 +1,8 @@
-// The only code that touches the user's JSON type. It reads what it is asked for, so other keys cost nothing.
+// Checked access to the user's JSON. It reads what it is asked for, so other keys cost nothing.
 #pragma once
 
 #include "common.hpp"
+#include "json_adapter.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -9,17 +10,19 @@ namespace detail {
 // A value that may be absent, and the key to blame if it is not what the reader needs.
 template <class Json>
 class JsonValue {
+  using Adapter = JsonAdapter<Json>;
+
  public:
   JsonValue() = default;
   JsonValue(const Json* node, std::string key) : node_(node), key_(std::move(key)) {}
 
   const char* key() const { return key_.c_str(); }
   bool exists() const { return node_ != nullptr; }
-  bool is_null() const { return exists() && node_->is_null(); }
-  bool is_object() const { return exists() && node_->is_object(); }
-  bool is_list() const { return exists() && node_->is_array(); }
-  bool is_text() const { return exists() && node_->is_string(); }
-  bool is_flag() const { return exists() && node_->is_boolean(); }
+  bool is_null() const { return is(JsonKind::Null); }
+  bool is_object() const { return is(JsonKind::Object); }
+  bool is_list() const { return is(JsonKind::List); }
+  bool is_text() const { return is(JsonKind::Text); }
+  bool is_flag() const { return is(JsonKind::Flag); }
   // Present and not null.
   explicit operator bool() const { return exists() && !is_null(); }
   JsonValue operator|(const JsonValue& other) const { return *this ? *this : other; }
@@ -27,33 +30,32 @@ class JsonValue {
   JsonValue operator[](const std::string& key) const {
     if (!*this) return {nullptr, key};
     expect(is_object(), "an object");
-    const auto found = node_->find(key);
-    return {found == node_->end() ? nullptr : &*found, key};
+    return {Adapter::find(*node_, key), key};
   }
 
   // Absent, null or an object without members.
-  bool is_empty() const { return !*this || (is_object() && node_->empty()); }
+  bool is_empty() const { return !*this || (is_object() && size() == 0); }
 
   std::vector<JsonValue> members() const {
     if (!*this) return {};
     expect(is_object(), "an object");
     check_size();
     std::vector<JsonValue> all;
-    for (auto it = node_->begin(); it != node_->end(); ++it) all.emplace_back(&*it, it.key());
+    for (const std::string& key : Adapter::keys(*node_)) all.push_back((*this)[key]);
     return all;
   }
 
   Index length() const {
     expect(is_list(), "a list");
     check_size();
-    return static_cast<Index>(node_->size());
+    return static_cast<Index>(size());
   }
   // `i` is below length().
-  JsonValue item(Index i) const { return {&(*node_)[static_cast<std::size_t>(i)], key_}; }
+  JsonValue item(Index i) const { return {&Adapter::item(*node_, static_cast<std::size_t>(i)), key_}; }
 
   double number() const {
-    expect(exists() && node_->is_number(), "a number");
-    const auto value = node_->template get<double>();
+    expect(is(JsonKind::Number), "a number");
+    const double value = Adapter::number(*node_);
     expect(is_finite(value), "finite");
     return value;
   }
@@ -61,11 +63,11 @@ class JsonValue {
   Index whole(Index least, Index most) const { return whole_number(key(), number(), least, most); }
   bool flag() const {
     expect(is_flag(), "true or false");
-    return node_->template get<bool>();
+    return Adapter::flag(*node_);
   }
   std::string text() const {
     expect(is_text(), "a string");
-    return node_->template get<std::string>();
+    return Adapter::text(*node_);
   }
 
   double number_or(double fallback) const { return *this ? number() : fallback; }
@@ -75,13 +77,15 @@ class JsonValue {
   }
 
  private:
+  bool is(JsonKind kind) const { return exists() && Adapter::kind(*node_) == kind; }
+  std::size_t size() const { return Adapter::size(*node_); }
+
   void expect(bool is_so, const char* what) const {
     require(is_so, "{} is {}; it must be {}", key(), !exists() ? "missing" : is_null() ? "null" : "ill-typed", what);
   }
 
   void check_size() const {
-    require(node_->size() <= max_config_entries, "{} has {} entries; the limit is {}", key(), node_->size(),
-            max_config_entries);
+    require(size() <= max_config_entries, "{} has {} entries; the limit is {}", key(), size(), max_config_entries);
   }
 
   const Json* node_ = nullptr;
