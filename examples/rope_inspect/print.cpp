@@ -135,6 +135,7 @@ std::string statements_for(const Config& config) {
     set("config.axes.count", literal(config.axes.count));
     set("config.axes.of_pair", literal(config.axes.of_pair));
     if (config.axes.spatial) set("config.axes.spatial", "true");
+    if (config.axes.restarts) set("config.axes.restarts", "true");
   }
   if (const Scheme scheme(config.scaling); !scheme.members.empty()) {
     code += fmt::format("  ropekit::{} scaling;\n", scheme.type);

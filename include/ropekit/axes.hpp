@@ -27,9 +27,17 @@ inline Axes blank_axes(const std::vector<Index>& sections, Index pairs = 0) {
   return {static_cast<int>(sections.size()), std::vector<std::uint8_t>(static_cast<std::size_t>(pairs)), false};
 }
 
+// floor(frame * step), with the product rounded to f32 as in transformers, wherever f32 still holds whole numbers.
+// So a step of 0.29 puts frame 100 at 29, although the product in double is just below that.
+inline Index frame_time(Index frame, double step) {
+  const double time = static_cast<double>(frame) * static_cast<float>(step);
+  return static_cast<Index>(time < 0x1p24 ? static_cast<float>(time) : time);
+}
+
 }  // namespace detail
 
-/// Axis a drives the next `sections[a]` pairs (Qwen2-VL, GLM-4V).
+/// Axis a drives the next `sections[a]` pairs (Qwen2-VL, GLM-4V). The frequencies run on from axis to axis.
+/// This is the M-RoPE of Wang et al., "Qwen2-VL", arXiv:2409.12191.
 inline Axes sectioned_axes(const std::vector<Index>& sections) {
   Axes axes = detail::blank_axes(sections);
   std::uint8_t* pair = axes.of_pair.data();
@@ -39,7 +47,7 @@ inline Axes sectioned_axes(const std::vector<Index>& sections) {
 }
 
 /// The axes take turns, and axis 0 takes the turns of one that has had its `sections[a]` pairs (Qwen3-VL).
-/// `pairs` is the sections' sum unless given.
+/// `pairs` is the sections' sum unless given. "Qwen3-VL Technical Report", arXiv:2511.21631.
 inline Axes interleaved_axes(const std::vector<Index>& sections, Index pairs = 0) {
   Axes axes = detail::blank_axes(sections, pairs);
   for (std::size_t j = 0; j < axes.of_pair.size(); ++j) {
@@ -57,12 +65,20 @@ inline Axes ernie_axes(Index height, Index width, Index time) {
   return axes;
 }
 
-/// A vision tower's grid: the row (axis 0) drives the first half of the pairs and the column the second.
+/// Axial RoPE, for image and video models: axis a drives the next `sections[a]` pairs, and the frequencies restart on
+/// each axis, so its pair j of n turns by base^(-j / n). `CustomFrequencies` are taken as they are. YaRN and
+/// proportional scaling are refused. Heo et al., "Rotary Position Embedding for Vision Transformer", arXiv:2403.13298.
+inline Axes axial_axes(const std::vector<Index>& sections) {
+  Axes axes = sectioned_axes(sections);
+  axes.spatial = axes.count > 1;
+  axes.restarts = true;
+  return axes;
+}
+
+/// A vision tower's grid: `axial_axes` with the row (axis 0) on the first half of the pairs, the column on the second.
 inline Axes grid_axes(Index pairs) {
   detail::require(pairs % 2 == 0, "there are {} pairs; a grid needs an even number", pairs);
-  Axes axes = sectioned_axes({pairs / 2, pairs / 2});
-  axes.spatial = true;
-  return axes;
+  return axial_axes({pairs / 2, pairs / 2});
 }
 
 /// A stretch of a prompt. Grids count the language model's tokens, so after any merging of patches.
@@ -71,13 +87,13 @@ struct PromptPart {
   Index frames = 1;
   Index height = 1;
   Index width = 1;
-  Index time_step = 1;
+  double time_step = 1;
 };
 
 inline PromptPart text_run(Index tokens) { return {true, 1, 1, tokens, 1}; }
 inline PromptPart image_grid(Index height, Index width) { return {false, 1, height, width, 1}; }
-/// Frames lie `time_step` positions apart.
-inline PromptPart video_grid(Index frames, Index height, Index width, Index time_step = 1) {
+/// Frame i is at floor(i * time_step). "Qwen2.5-VL Technical Report", arXiv:2502.13923.
+inline PromptPart video_grid(Index frames, Index height, Index width, double time_step = 1) {
   return {false, frames, height, width, time_step};
 }
 
@@ -88,8 +104,8 @@ struct PromptPositions {
   Index next = 0;  ///< The position of the first generated token: one past the largest in `ids`.
 };
 
-/// Numbers a prompt from `first` as Qwen2-VL's `get_rope_index` does: text advances all axes together, and a grid
-/// advances them by its longer side. Refuses over `max_prompt_tokens` tokens before it allocates.
+/// Numbers a prompt from `first` as Qwen2-VL's `get_rope_index` does: text advances all axes together, and each part
+/// starts one past the largest position so far. Refuses over `max_prompt_tokens` tokens before it allocates.
 inline PromptPositions prompt_positions(const std::vector<PromptPart>& parts, Index first = 0) {
   constexpr Index most = max_prompt_tokens;
   detail::require(first >= 0 && first < max_max_position, "first is {}; it must be 0 to {}", first,
@@ -98,8 +114,9 @@ inline PromptPositions prompt_positions(const std::vector<PromptPart>& parts, In
   for (const PromptPart& part : parts) {
     detail::require(part.frames > 0 && part.height > 0 && part.width >= (part.is_text ? 0 : 1),
                     "a prompt part is {} x {} x {}; its sides must be positive", part.frames, part.height, part.width);
-    detail::require(part.time_step >= 0 && part.time_step <= most, "time_step is {}; it must be 0 to {}",
-                    part.time_step, most);
+    detail::require(
+        detail::is_finite(part.time_step) && part.time_step >= 0 && part.time_step <= static_cast<double>(most),
+        "time_step is {}; it must be 0 to {}", part.time_step, most);
     detail::require(part.height <= most / part.frames && part.width <= (most - prompt.seq) / part.frames / part.height,
                     "the prompt has over {} tokens", most);
     prompt.seq += part.frames * part.height * part.width;
@@ -109,13 +126,14 @@ inline PromptPositions prompt_positions(const std::vector<PromptPart>& parts, In
   for (const PromptPart& part : parts) {
     for (Index i = 0; i < part.frames * part.height * part.width; ++i, ++id) {
       const Index row = i / part.width, column = i % part.width;
-      id[0] = first + (part.is_text ? column : row / part.height * part.time_step);
+      id[0] = first + (part.is_text ? column : detail::frame_time(row / part.height, part.time_step));
       id[prompt.seq] = first + (part.is_text ? column : row % part.height);
       id[2 * prompt.seq] = first + column;
     }
-    first += part.is_text ? part.width : std::max(part.height, part.width);
+    const Index duration = detail::frame_time(part.frames - 1, part.time_step) + 1;
+    first += part.is_text ? part.width : std::max({duration, part.height, part.width});
   }
-  for (const Index position : prompt.ids) prompt.next = std::max(prompt.next, position + 1);
+  prompt.next = first;
   return prompt;
 }
 

@@ -33,6 +33,7 @@ struct Axes {
   int count = 1;
   std::vector<std::uint8_t> of_pair{};  ///< One axis per pair; empty when there is a single axis.
   bool spatial = false;                 ///< An image grid, for which one list of positions is refused.
+  bool restarts = false;  ///< Each axis has the frequencies of a head of its own pairs alone (axial RoPE).
 };
 
 struct Config {

@@ -26,6 +26,18 @@ namespace detail {
 // Real frequencies and gains are near or below 1. The cap keeps every angle finite and every gain an f32.
 inline constexpr double max_magnitude = 1e9;
 
+inline bool check_axes(Status& status, const FrequencySpan& span) {
+  if (span.axes < 1 || span.axes > max_axes || (span.axes > 1 && span.axis_of_pair == nullptr)) {
+    return status.refuse("axes is {}; it must be 1, or up to {} with an axis for each pair", span.axes, max_axes);
+  }
+  for (Index j = 0; span.axis_of_pair != nullptr && j < span.pairs; ++j) {
+    if (span.axis_of_pair[j] >= span.axes) {
+      return status.refuse("pair {} has axis {}; there are {} axes", j, span.axis_of_pair[j], span.axes);
+    }
+  }
+  return true;
+}
+
 inline bool check_frequencies(Status& status, const FrequencySpan& span, Index pairs) {
   if (span.pairs != pairs || span.per_pair == nullptr) {
     return status.refuse("{} frequencies given; rotary_dim / 2 is {}", span.per_pair ? span.pairs : 0, pairs);
@@ -33,18 +45,12 @@ inline bool check_frequencies(Status& status, const FrequencySpan& span, Index p
   if (!is_finite(span.gain) || span.gain < 1 / max_magnitude || span.gain > max_magnitude) {
     return status.refuse("gain is {}; it must be {} to {}", span.gain, 1 / max_magnitude, max_magnitude);
   }
-  if (span.axes < 1 || span.axes > max_axes || (span.axes > 1 && span.axis_of_pair == nullptr)) {
-    return status.refuse("axes is {}; it must be 1, or up to {} with an axis for each pair", span.axes, max_axes);
-  }
   for (Index j = 0; j < pairs; ++j) {
     if (!is_finite(span.per_pair[j]) || std::abs(span.per_pair[j]) > max_magnitude) {
       return status.refuse("pair {} has frequency {}; its size must be at most {}", j, span.per_pair[j], max_magnitude);
     }
-    if (span.axis_of_pair != nullptr && span.axis_of_pair[j] >= span.axes) {
-      return status.refuse("pair {} has axis {}; there are {} axes", j, span.axis_of_pair[j], span.axes);
-    }
   }
-  return true;
+  return check_axes(status, span);
 }
 
 // One call operator per scheme: checks its values, then rescales the plain frequencies in `out`.
@@ -64,7 +70,9 @@ struct Scaler {
 
   bool operator()(const NtkScaling& ntk) const {
     if (!positive("alpha", ntk.alpha)) return false;
-    for (Index j = 1; j < span.pairs; ++j) out[j] /= std::pow(ntk.alpha, real(j) / real(span.pairs - 1));
+    for_each_pair([&](double& frequency, Index j, Index count) {
+      if (j > 0) frequency /= std::pow(ntk.alpha, real(j) / real(count - 1));
+    });
     return true;
   }
 
@@ -76,8 +84,12 @@ struct Scaler {
 
   bool operator()(const YarnScaling& yarn) const {
     if (!extends(yarn.factor, yarn.original_max_position) || !positive("beta_fast", yarn.beta_fast) ||
-        !positive("beta_slow", yarn.beta_slow)) {
+        !positive("beta_slow", yarn.beta_slow) || !runs_once("YaRN")) {
       return false;
+    }
+    if (yarn.beta_fast < yarn.beta_slow) {
+      return status.refuse("beta_fast is {}; it must be at least beta_slow ({}). Are they swapped?", yarn.beta_fast,
+                           yarn.beta_slow);
     }
     if (config.base <= 1) return status.refuse("base is {}; YaRN needs it above 1", config.base);
     if (!is_finite(yarn.mscale) || !is_finite(yarn.mscale_all_dim)) {
@@ -102,9 +114,15 @@ struct Scaler {
   }
 
   bool operator()(const LongRopeScaling& rope) const {
-    if (!extends(rope.attention_factor ? 1 : rope.factor, rope.original_max_position) || !has_length("LongRoPE") ||
+    const bool needs_no_factor = rope.attention_factor && is_finite(rope.factor) && rope.factor == 0;
+    if (!extends(needs_no_factor ? 1 : rope.factor, rope.original_max_position) || !has_length("LongRoPE") ||
         !divisors("short_factor", rope.short_factor) || !divisors("long_factor", rope.long_factor)) {
       return false;
+    }
+    if (rope.short_factor != rope.long_factor &&
+        std::equal(rope.short_factor.begin(), rope.short_factor.end(), rope.long_factor.begin(),
+                   [](double in_short, double in_long) { return in_short >= in_long; })) {
+      return status.refuse("short_factor stretches positions more than long_factor does. Are they swapped?");
     }
     const bool is_long = *config.sequence_length > rope.original_max_position;
     if (!is_long) span.valid_length = rope.original_max_position;
@@ -133,6 +151,7 @@ struct Scaler {
     if (!is_finite(part.fraction) || part.fraction <= 0 || part.fraction > 1) {
       return status.refuse("the proportional fraction is {}; it must be above 0 and at most 1", part.fraction);
     }
+    if (!runs_once("proportional scaling")) return false;
     std::fill(out + static_cast<Index>(part.fraction * real(span.pairs)), out + span.pairs, 0.0);
     return (*this)(LinearScaling{part.factor});
   }
@@ -149,6 +168,24 @@ struct Scaler {
 
   static double real(Index value) { return static_cast<double>(value); }
 
+  bool restarts() const { return config.axes.restarts && span.axes > 1; }
+
+  // Calls `visit(frequency, j, count)` on each pair, which is pair j of the `count` in its axis if the frequencies
+  // restart on each axis, or else in the head.
+  template <class Visit>
+  void for_each_pair(Visit visit) const {
+    const auto axis_of = [&](Index pair) { return restarts() ? span.axis_of_pair[pair] : 0; };
+    Index count[max_axes] = {}, seen[max_axes] = {};
+    for (Index pair = 0; pair < span.pairs; ++pair) ++count[axis_of(pair)];
+    for (Index pair = 0; pair < span.pairs; ++pair) visit(out[pair], seen[axis_of(pair)]++, count[axis_of(pair)]);
+  }
+  bool runs_once(const char* scheme) const {
+    return !restarts() || status.refuse(
+                              "{} goes by a pair's place in the head, but these axes restart the frequencies. Give "
+                              "each pair's as CustomFrequencies",
+                              scheme);
+  }
+
   // Moves pair j from its own frequency (share 0) to that over `factor` (share 1).
   void blend(Index j, double factor, double share) const {
     share = std::clamp(share, 0.0, 1.0);
@@ -162,8 +199,11 @@ struct Scaler {
     return is_positive(value) || status.refuse("{} is {}; it must be finite and positive", name, value);
   }
   bool extends(const double& factor, Index original) const {
-    return positive("factor", factor) &&
-           (original > 1 || status.refuse("original_max_position is {}; it must be above 1", original));
+    if (!positive("factor", factor)) return false;
+    if (original <= 1) return status.refuse("original_max_position is {}; it must be above 1", original);
+    return factor <= real(original) ||
+           status.refuse("factor is {}; it must be at most original_max_position ({}). Are they swapped?", factor,
+                         original);
   }
   bool one_per_pair(const char* name, std::size_t size) const {
     return static_cast<Index>(size) == span.pairs ||
@@ -196,7 +236,10 @@ ROPEKIT_COLD inline bool compute_frequencies(Status& status, const Config& confi
   const Scaler scaler{status, config, out, span};
   if (!scaler.positive("base", config.base)) return false;
   if (!axes.of_pair.empty() && !scaler.one_per_pair("axes.of_pair", axes.of_pair.size())) return false;
-  for (Index j = 0; j < pairs; ++j) out[j] = std::pow(config.base, -Scaler::real(j) / Scaler::real(pairs));
+  if (!check_axes(status, span)) return false;
+  scaler.for_each_pair([&](double& frequency, Index j, Index count) {
+    frequency = std::pow(config.base, -Scaler::real(j) / Scaler::real(count));
+  });
   if (!std::visit(scaler, config.scaling)) return false;
   for (Index j = 0; config.reversed && j < pairs; ++j) out[j] = -out[j];
   return check_frequencies(status, span, pairs);

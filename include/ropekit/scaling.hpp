@@ -9,27 +9,29 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 
-/// Pair j has frequency base^(-2j / rotary_dim).
+/// Pair j has frequency base^(-2j / rotary_dim). Su et al., "RoFormer", arXiv:2104.09864.
 struct NoScaling {};
 
-/// Divides every frequency by `factor`.
+/// Divides every frequency by `factor`: Chen et al.'s positional interpolation, arXiv:2306.15595.
 struct LinearScaling {
   double factor = 0;
 };
 
-/// Static NTK: multiplies the base by alpha^(d / (d - 2)), where d is the rotary width.
+/// Static NTK: multiplies the base by alpha^(d / (d - 2)), where d is the rotary width, or twice an axis's pairs
+/// under `axial_axes`. The YaRN paper (below) has it as "NTK-aware".
 struct NtkScaling {
   double alpha = 0;
 };
 
-/// NTK whose alpha grows once `Config::sequence_length`, which must be set, passes the trained length.
+/// NTK whose alpha grows once `Config::sequence_length`, which must be set, passes the trained length:
+/// alpha = 1 + factor * (sequence_length / original_max_position - 1), as in transformers.
 struct DynamicNtkScaling {
   double factor = 0;
   Index original_max_position = 0;
 };
 
 /// Keeps pairs that turn over `beta_fast` times in the trained length, divides those under `beta_slow` by `factor`
-/// and blends the rest.
+/// and blends the rest. Peng et al., "YaRN", arXiv:2309.00071.
 struct YarnScaling {
   double factor = 0;
   Index original_max_position = 0;
@@ -43,6 +45,7 @@ struct YarnScaling {
 };
 
 /// Per-pair divisors: the long ones when `Config::sequence_length`, which must be set, passes the trained length.
+/// Ding et al., "LongRoPE", arXiv:2402.13753.
 struct LongRopeScaling {
   std::vector<double> short_factor{};
   std::vector<double> long_factor{};
@@ -53,7 +56,7 @@ struct LongRopeScaling {
 };
 
 /// Keeps pairs that turn over `high_freq_factor` times in the trained length, divides those under `low_freq_factor`
-/// by `factor` and blends the rest.
+/// by `factor` and blends the rest, as Llama 3.1 does in transformers.
 struct Llama3Scaling {
   double factor = 0;
   Index original_max_position = 0;
@@ -62,6 +65,7 @@ struct Llama3Scaling {
 };
 
 /// Gemma 4: the first `fraction` of the pairs keep their frequency over `factor`, and the others stand still.
+/// This is the p-RoPE of Barbero et al., "Round and Round We Go!", arXiv:2410.06205.
 struct ProportionalScaling {
   double fraction = 0;
   double factor = 1;

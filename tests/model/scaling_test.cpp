@@ -38,6 +38,25 @@ TEST_CASE("Llama 3 scaling uses its own constants") {
   }
 }
 
+TEST_CASE("a scaling with two of its values swapped is refused") {
+  const auto with = [](const Scaling& scaling) {
+    Config config = scaled(4, 1e4, scaling);
+    config.sequence_length = 100;
+    return frequencies(config);
+  };
+  for (const Scaling& slip : std::vector<Scaling>{
+           YarnScaling{32768, 4}, YarnScaling{4, 4096, 1, 32}, DynamicNtkScaling{2048, 2}, Llama3Scaling{8192, 8},
+           LongRopeScaling{{1, 2}, {1, 8}, 32, 4096}, LongRopeScaling{{1, 2}, {1, 8}, 32, 4096, 1.2},
+           LongRopeScaling{{1, 8}, {1, 2}, 4096, 32}}) {
+    CHECK_THROWS_WITH(with(slip), mentions("swapped"));
+  }
+  CHECK_THROWS_WITH(with(Llama3Scaling{8, 8192, 4, 1}), mentions("at least low_freq_factor"));
+  CHECK_THROWS_WITH(with(ProportionalScaling{8, 0.25}), mentions("fraction is 8"));
+  CHECK_NOTHROW(with(YarnScaling{32, 4096, 1, 1}));  // Kimi K2.
+  CHECK_NOTHROW(with(LongRopeScaling{{1, 2}, {1, 2}, 4096, 0, 1.2}));
+  CHECK_NOTHROW(with(LongRopeScaling{{1.1, 2}, {1, 8}, 4096, 32}));
+}
+
 TEST_CASE("YaRN honours truncate") {
   CHECK(frequencies(scaled(64, 15e4, YarnScaling{32, 4096, 32, 1, false})).per_pair[17] ==
         Approx(1.2932e-4).epsilon(5e-5));

@@ -330,8 +330,8 @@ class Rotation {
 
   // Rows take the even-numbered frequencies. So do columns, except in Pixtral.
   void read_grid(Index pairs) {
-    config_.axes = grid_axes(pairs);
     CustomFrequencies custom = evens_then_odds(pairs);
+    config_.axes = grid_axes(pairs);
     std::vector<double>& values = custom.per_pair;
     if (!model_.is("pixtral")) std::copy_n(values.data(), pairs / 2, values.data() + pairs / 2);
     for (double& value : values) value *= model_.is("dinov3_vit") ? two_pi : 1;
