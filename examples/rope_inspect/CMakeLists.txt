@@ -1,13 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(jsoncpp REQUIRED)
 find_package(pugixml REQUIRED)
 
 # The program runs for milliseconds, and optimising its libraries would take longer than all else in this folder.
 add_compile_options(-O0)
 
 add_library(rope_inspect_model STATIC model.cpp print.cpp)
-target_link_libraries(rope_inspect_model PUBLIC ropekit::ropekit fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(rope_inspect_model PUBLIC ropekit::ropekit fmt::fmt PRIVATE JsonCpp::JsonCpp)
 add_executable(rope-inspect main.cpp draw.cpp)
 target_link_libraries(rope-inspect PRIVATE rope_inspect_model CLI11::CLI11 pugixml::pugixml)
 
@@ -24,6 +24,10 @@ foreach(sample awkward_text llama3 longrope mrope two_layer_types yarn)
                      DEPENDS rope-inspect ${samples}/${sample}/config.json)
   target_sources(printed_cpp_test PRIVATE ${sample}.hpp)
 endforeach()
+add_custom_command(OUTPUT axial.hpp
+                   COMMAND rope-inspect --head-dim 128 --axial 8,28,28 --pairing interleaved --format cpp > axial.hpp
+                   DEPENDS rope-inspect)
+target_sources(printed_cpp_test PRIVATE axial.hpp)
 target_include_directories(printed_cpp_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(printed_cpp_test PRIVATE SAMPLES="${samples}")
 target_link_libraries(printed_cpp_test PRIVATE rope_inspect_model)

@@ -189,7 +189,7 @@ std::vector<std::filesystem::path> draw(const Model& model, const std::filesyste
   for (std::size_t i = 0; i < model.rotations.size(); ++i) {
     const Rotation& rotation = model.rotations[i];
     Config config = rotation.config;
-    config.axes = {};  // As for text, where every axis has the same position.
+    config.axes.spatial = false;  // The pictures move along all axes together, as text does.
     std::string subject = printable(model.name + (rotation.layer_type.empty() ? "" : ", " + rotation.layer_type));
     subject += fmt::format(", base {}", config.base);
     // The pairing changes only which elements the path's axes name.

@@ -13,6 +13,7 @@ constexpr int bad_input = 1, bad_usage = 2;
 int run(int argc, char** argv) {
   std::string path, pairing, format = "table", folder;
   std::optional<Index> sequence_length, pair;
+  std::vector<Index> axial;
   Config config;
   config.max_position = 4096;
 
@@ -31,11 +32,13 @@ int run(int argc, char** argv) {
   const char* const flags = "In place of a model";
   auto* head =
       app.add_option("--head-dim", config.head_dim, "Elements in a head")->excludes(model_option)->group(flags);
-  for (auto* option : {app.add_option("--base", config.base, "rope_theta")->capture_default_str(),
-                       app.add_option("--rotary-dim", config.rotary_dim, "Rotated elements; all if left out"),
-                       app.add_option("--max-position", config.max_position, "Context length")
-                           ->capture_default_str()
-                           ->check(length)}) {
+  for (auto* option :
+       {app.add_option("--base", config.base, "rope_theta")->capture_default_str(),
+        app.add_option("--rotary-dim", config.rotary_dim, "Rotated elements; all if left out"),
+        app.add_option("--axial", axial, "Axial RoPE: the pairs on each axis, as 8,28,28")->delimiter(','),
+        app.add_option("--max-position", config.max_position, "Context length")
+            ->capture_default_str()
+            ->check(length)}) {
     option->needs(head)->group(flags);
   }
   try {
@@ -46,6 +49,13 @@ int run(int argc, char** argv) {
   }
 
   if (!pairing.empty()) config.kind = pairing == "interleaved" ? RopeKind::Interleaved : RopeKind::SplitHalf;
+  if (!axial.empty()) {
+    config.axes = axial_axes(axial);
+    const Index pairs = config.rotary_dim.value_or(config.head_dim) / 2;
+    if (static_cast<Index>(config.axes.of_pair.size()) != pairs) {
+      throw std::runtime_error("--axial counts pairs, and must add up to " + std::to_string(pairs));
+    }
+  }
   Model model = *head ? Model{"RoPE", {{"", {}, config}}, {}} : read_model(path, config.kind);
   for (Rotation& rotation : model.rotations) choose_sequence_length(rotation.config, sequence_length);
   const std::string report = format == "json" ? as_json(model) : (format == "cpp" ? as_cpp(model) : as_table(model));

@@ -1,32 +1,54 @@
 // Reads a config.json into the distinct rotations of its layers.
 #include "model.hpp"
 
+#include <json/json.h>
+
 #include <cerrno>
 #include <fstream>
-#include <nlohmann/json.hpp>
+#include <memory>
 
 using namespace ropekit;
 
 namespace {
 
-nlohmann::json parse(const std::filesystem::path& path) {
+// The limit stops a file of weights, named by mistake, from being read whole.
+std::string read_text(const std::filesystem::path& path) {
+  constexpr std::size_t most_mib = 64;
   std::ifstream file(path, std::ios::binary);
   if (!file) throw std::system_error(errno, std::generic_category(), "cannot open " + path.string());
-  try {
-    return nlohmann::json::parse(file);
-  } catch (const nlohmann::json::exception& error) {
-    throw std::runtime_error(path.string() + " is not JSON in UTF-8: " + error.what());
+  std::string text;
+  for (char block[4096]; file.read(block, sizeof block).gcount() > 0;) {
+    text.append(block, static_cast<std::size_t>(file.gcount()));
+    if (text.size() > most_mib << 20) {
+      throw std::runtime_error(path.string() + " is over " + std::to_string(most_mib) + " MiB; give a config.json");
+    }
   }
+  return text;
+}
+
+// As Python's json module reads it: Infinity and NaN are numbers, and of two equal keys the last counts.
+Json::Value parse(const std::filesystem::path& path) {
+  Json::CharReaderBuilder settings;
+  Json::CharReaderBuilder::strictMode(&settings.settings_);
+  settings["allowSpecialFloats"] = true;
+  settings["rejectDupKeys"] = false;
+  const std::unique_ptr<Json::CharReader> reader(settings.newCharReader());
+  const std::string text = read_text(path);
+  Json::Value json;
+  std::string errors;
+  if (reader->parse(text.data(), text.data() + text.size(), &json, &errors)) return json;
+  std::replace(errors.begin(), errors.end(), '\n', ' ');
+  throw std::runtime_error(path.string() + " is not JSON in UTF-8: " + errors);
 }
 
 }  // namespace
 
 Model read_model(std::filesystem::path path, RopeKind pairing) {
   if (std::filesystem::is_directory(path)) path /= "config.json";
-  const nlohmann::json json = parse(path);
+  const Json::Value json = parse(path);
   const std::vector<Layer> layers = layers_from_hf(json, pairing);
-  const auto type = json.find("model_type");
-  Model model{type != json.end() && type->is_string() ? type->get<std::string>() : "model", {}, {}};
+  const Json::Value& type = json["model_type"];
+  Model model{type.isString() ? type.asString() : "model", {}, {}, known_pairing_from_hf(json) != RopeKind::Unset};
 
   Index index = 0;
   for (const Layer& layer : layers) {

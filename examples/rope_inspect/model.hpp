@@ -17,6 +17,7 @@ struct Model {
   std::string name;
   std::vector<Rotation> rotations;
   std::vector<ropekit::Index> layers_without_rope;
+  bool pairing_is_known = false;  ///< If not, it is only what the user stated.
 };
 
 /// `path` is a config.json or its folder. `pairing` may be Unset for a model type that ropekit knows.

@@ -1,7 +1,7 @@
 // A model's rotations as a table, as JSON and as C++.
 #include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
+#include <fmt/ranges.h>
+#include <json/json.h>
 
 #include "model.hpp"
 
@@ -23,16 +23,29 @@ std::string literal(const std::vector<Number>& values) {
   return text + '}';
 }
 
+template <class Value>
+Json::Value json_of(const Value& value) {
+  return value;
+}
+template <class Value>
+Json::Value json_of(const std::vector<Value>& values) {
+  Json::Value list(Json::arrayValue);
+  for (const Value& value : values) list.append(value);
+  return list;
+}
+
 // A scheme's type and the members that are set. One call operator for each, so a new scheme fails to compile here.
 struct Scheme {
   std::string type;
   std::vector<std::pair<std::string, std::string>> members;
+  Json::Value values{Json::objectValue};
 
   explicit Scheme(const Scaling& scaling) { std::visit(*this, scaling); }
 
   template <class Value>
   Scheme& with(const char* member, const Value& value) {
     members.emplace_back(member, literal(value));
+    values[member] = json_of(value);
     return *this;
   }
   Scheme& with(const char* member, const std::optional<double>& value) { return value ? with(member, *value) : *this; }
@@ -85,10 +98,55 @@ std::string heading(const Rotation& rotation) {
   return fmt::format("\"{}\", layers {}", printable(rotation.layer_type), runs(rotation.layers));
 }
 
-std::string pairing_text(const Config& config) {
+std::vector<Index> pairs_on(const Axes& axes, int axis) {
+  std::vector<Index> pairs;
+  for (std::size_t j = 0; j < axes.of_pair.size(); ++j) {
+    if (axes.of_pair[j] == axis) pairs.push_back(static_cast<Index>(j));
+  }
+  return pairs;
+}
+
+// How many pairs each axis drives; empty for a single axis.
+std::vector<Index> sections_of(const Axes& axes) {
+  std::vector<Index> sections;
+  for (int axis = 0; axes.count > 1 && axis < axes.count; ++axis) {
+    sections.push_back(static_cast<Index>(pairs_on(axes, axis).size()));
+  }
+  return sections;
+}
+
+// The call of axes.hpp that makes these axes if there is one, else their members.
+std::string axes_expression(const Axes& axes) {
+  const std::vector<Index> sections = sections_of(axes);
+  const auto same = [&](const Axes& other) {
+    return other.of_pair == axes.of_pair && other.spatial == axes.spatial && other.restarts == axes.restarts;
+  };
+  if (same(axial_axes(sections))) return "ropekit::axial_axes(" + literal(sections) + ')';
+  if (same(sectioned_axes(sections))) return "ropekit::sectioned_axes(" + literal(sections) + ')';
+  if (same(interleaved_axes(sections))) return "ropekit::interleaved_axes(" + literal(sections) + ')';
+  return fmt::format("ropekit::Axes{{{}, {}, {}, {}}}", axes.count, literal(axes.of_pair), axes.spatial, axes.restarts);
+}
+
+std::string axes_text(const Config& config) {
+  const bool restarts = config.axes.restarts && !std::holds_alternative<CustomFrequencies>(config.scaling);
+  return fmt::format("{}, of {} pairs{}", config.axes.count, fmt::join(sections_of(config.axes), " + "),
+                     restarts ? "; the frequencies restart on each" : "");
+}
+
+// A list shows as its length and extremes.
+std::string scaling_value_text(const Json::Value& value, const std::string& in_cpp) {
+  if (!value.isArray()) return in_cpp;
+  const auto [least, most] = std::minmax_element(value.begin(), value.end());
+  return fmt::format("{} values, {:.4g} to {:.4g}", value.size(), least->asDouble(), most->asDouble());
+}
+
+constexpr const char* unconfirmed = "stated with --pairing, not known for this model";
+
+std::string pairing_text(const Config& config, bool is_known) {
   if (config.kind == RopeKind::Unset) return "not stated (--pairing)";
   const auto [x, y] = inspect::pair_elements(config, 0);
-  return fmt::format("{} (pair 0 is elements {} and {})", name(config.kind), x, y);
+  return fmt::format("{} (pair 0 is elements {} and {}){}{}", name(config.kind), x, y, is_known ? "" : "; ",
+                     is_known ? "" : unconfirmed);
 }
 
 std::string wavelength_text(const Config& config) {
@@ -131,12 +189,7 @@ std::string statements_for(const Config& config) {
   if (config.sequence_length) set("config.sequence_length", literal(*config.sequence_length));
   if (config.gain != 1) set("config.gain", literal(config.gain));
   if (config.reversed) set("config.reversed", "true");
-  if (config.axes.count > 1) {
-    set("config.axes.count", literal(config.axes.count));
-    set("config.axes.of_pair", literal(config.axes.of_pair));
-    if (config.axes.spatial) set("config.axes.spatial", "true");
-    if (config.axes.restarts) set("config.axes.restarts", "true");
-  }
+  if (config.axes.count > 1) set("config.axes", axes_expression(config.axes));
   if (const Scheme scheme(config.scaling); !scheme.members.empty()) {
     code += fmt::format("  ropekit::{} scaling;\n", scheme.type);
     for (const auto& [member, value] : scheme.members) set("scaling." + member, value);
@@ -151,6 +204,9 @@ std::string as_cpp(const Model& model) {
     const Rotation& rotation = model.rotations[i];
     code += fmt::format("\n// \"{}\": {}\n", printable(model.name), heading(rotation));
     code += fmt::format("// const ropekit::RotaryEmbedding<float> rope(rope_config_{}());\n", i);
+    if (!model.pairing_is_known && rotation.config.kind != RopeKind::Unset) {
+      code += fmt::format("// The pairing was {}.\n", unconfirmed);
+    }
     if (const double factor = frequencies(rotation.config).softmax_factor; factor != 1) {
       code += fmt::format("// Multiply the softmax scale by rope.frequencies().softmax_factor ({:.6g}).\n", factor);
     }
@@ -163,23 +219,32 @@ std::string as_cpp(const Model& model) {
 
 std::string as_table(const Model& model) {
   std::string table;
-  const auto row = [&](const char* label, const std::string& value) {
-    table += fmt::format("  {:<17}{}\n", label, value);
+  const auto row = [&](const std::string& label, const std::string& value) {
+    table += fmt::format("  {:<24}{}\n", label, value);
   };
   for (const Rotation& rotation : model.rotations) {
     const Config& config = rotation.config;
     const Frequencies result = frequencies(config);
     const Index end = config.rotary_offset + config.rotary_dim.value_or(config.head_dim);
     table += fmt::format("{}: {}\n", printable(model.name), heading(rotation));
-    row("pairing", pairing_text(config));
+    row("pairing", pairing_text(config, model.pairing_is_known));
     row("rotated span", fmt::format("elements {} to {} of {}", config.rotary_offset, end - 1, config.head_dim));
     row("direction", config.reversed ? "reversed" : "forward");
     row("base", literal(config.base));
-    row("scaling", Scheme(config.scaling).type);
+    const Scheme scheme(config.scaling);
+    row("scaling", scheme.type);
+    for (const auto& [member, in_cpp] : scheme.members)
+      row("  " + member, scaling_value_text(scheme.values[member], in_cpp));
     row("wavelengths", wavelength_text(config));
     row("gain", fmt::format("{:.6g}", result.gain));
     if (result.softmax_factor != 1) row("softmax factor", fmt::format("{:.6g}", result.softmax_factor));
-    if (config.axes.count > 1) row("position axes", literal(config.axes.count));
+    if (config.axes.count > 1) {
+      row("position axes", axes_text(config));
+      for (int axis = 0; axis < config.axes.count; ++axis) {
+        const std::vector<Index> pairs = pairs_on(config.axes, axis);
+        row("  axis " + literal(axis), pairs.empty() ? "no pairs" : "pairs " + runs(pairs));
+      }
+    }
     row("max position", literal(config.max_position));
     if (config.sequence_length) row("sequence length", literal(*config.sequence_length) + " (--sequence-length)");
     table += '\n';
@@ -190,31 +255,37 @@ std::string as_table(const Model& model) {
 }
 
 std::string as_json(const Model& model) {
-  using nlohmann::json;
-  json rotations = json::array();
+  Json::Value report;
+  report["model"] = model.name;
   for (const Rotation& rotation : model.rotations) {
     const Config& config = rotation.config;
     const Frequencies result = frequencies(config);
-    rotations.push_back({{"layer_type", rotation.layer_type},
-                         {"layers", rotation.layers},
-                         {"pairing", name(config.kind)},
-                         {"head_dim", config.head_dim},
-                         {"rotary_dim", config.rotary_dim.value_or(config.head_dim)},
-                         {"rotary_offset", config.rotary_offset},
-                         {"reversed", config.reversed},
-                         {"base", config.base},
-                         {"scaling", Scheme(config.scaling).type},
-                         {"max_position", config.max_position},
-                         {"sequence_length", config.sequence_length ? json(*config.sequence_length) : json()},
-                         {"axes", config.axes.count},
-                         {"axis_of_pair", config.axes.of_pair},
-                         {"gain", result.gain},
-                         {"softmax_factor", result.softmax_factor},
-                         {"frequencies", result.per_pair}});
+    const Scheme scheme(config.scaling);
+    Json::Value& entry = report["rotations"].append(Json::objectValue);
+    entry["layer_type"] = rotation.layer_type;
+    entry["layers"] = json_of(rotation.layers);
+    entry["pairing"] = name(config.kind);
+    entry["pairing_is_known"] = model.pairing_is_known;
+    entry["head_dim"] = config.head_dim;
+    entry["rotary_dim"] = config.rotary_dim.value_or(config.head_dim);
+    entry["rotary_offset"] = config.rotary_offset;
+    entry["reversed"] = config.reversed;
+    entry["base"] = config.base;
+    entry["scaling"] = scheme.type;
+    entry["scaling_values"] = scheme.values;
+    entry["max_position"] = config.max_position;
+    entry["sequence_length"] = config.sequence_length ? json_of(*config.sequence_length) : Json::Value();
+    entry["axes"] = config.axes.count;
+    entry["axis_of_pair"] = json_of(config.axes.of_pair);
+    entry["axis_sections"] = json_of(sections_of(config.axes));
+    entry["gain"] = result.gain;
+    entry["softmax_factor"] = result.softmax_factor;
+    entry["frequencies"] = json_of(result.per_pair);
   }
-  const json report{{"model", model.name},
-                    {"rotations", rotations},
-                    {"layers_without_rope", model.layers_without_rope},
-                    {"cpp", as_cpp(model)}};
-  return report.dump(2, ' ', true) + '\n';
+  report["layers_without_rope"] = json_of(model.layers_without_rope);
+  report["cpp"] = as_cpp(model);
+  Json::StreamWriterBuilder settings;
+  settings["indentation"] = "  ";
+  settings["enableYAMLCompatibility"] = true;  // No space before a colon.
+  return Json::writeString(settings, report) + '\n';
 }

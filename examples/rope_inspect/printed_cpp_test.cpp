@@ -9,8 +9,7 @@ namespace {
 
 int failures = 0;
 
-void compare(const char* sample, const std::vector<Config>& printed, RopeKind pairing = RopeKind::Unset) {
-  Model model = read_model(std::filesystem::path(SAMPLES) / sample, pairing);
+void compare(const char* sample, const std::vector<Config>& printed, Model model) {
   bool same = model.rotations.size() == printed.size();
   for (std::size_t i = 0; same && i < printed.size(); ++i) {
     Config& read = model.rotations[i].config;
@@ -19,16 +18,23 @@ void compare(const char* sample, const std::vector<Config>& printed, RopeKind pa
     same = a.per_pair == b.per_pair && a.gain == b.gain && a.softmax_factor == b.softmax_factor &&
            inspect::element_labels(read) == inspect::element_labels(printed[i]) &&
            read.max_position == printed[i].max_position && read.axes.of_pair == printed[i].axes.of_pair &&
-           RotaryEmbedding<float>::check_config(printed[i]).ok();
+           read.axes.spatial == printed[i].axes.spatial && RotaryEmbedding<float>::check_config(printed[i]).ok();
   }
   std::printf("%s: %s\n", sample, same ? "same" : "DIFFERENT");
   failures += same ? 0 : 1;
+}
+
+void compare(const char* sample, const std::vector<Config>& printed, RopeKind pairing = RopeKind::Unset) {
+  compare(sample, printed, read_model(std::filesystem::path(SAMPLES) / sample, pairing));
 }
 
 }  // namespace
 
 namespace awkward_text {
 #include "awkward_text.hpp"
+}
+namespace axial {
+#include "axial.hpp"
 }
 namespace llama3 {
 #include "llama3.hpp"
@@ -53,5 +59,8 @@ int main() {
   compare("mrope", {mrope::rope_config_0()});
   compare("two_layer_types", {two_layer_types::rope_config_0(), two_layer_types::rope_config_1()});
   compare("yarn", {yarn::rope_config_0()});
+  Config flux{128, 10000, 4096, {}, 0, RopeKind::Interleaved};
+  flux.axes = axial_axes({8, 28, 28});
+  compare("axial", {axial::rope_config_0()}, Model{"", {{"", {}, flux}}, {}});
   return failures;
 }

@@ -30,6 +30,29 @@ expect(0 "elements 128 to 191 of 192.*softmax factor +1.87385" ${SAMPLES}/yarn/c
 expect(0 "sliding_attention\", layers 0-4, 6-10.*full_attention\", layers 5, 11" ${SAMPLES}/two_layer_types)
 expect(0 "config.sequence_length = 100;" ${SAMPLES}/longrope --sequence-length 100)
 expect(0 "not stated.*config.base = 500000" --head-dim 64 --base 5e5)
+expect(0 "Llama3Scaling\n +factor +8\n +original_max_position +8192\n" ${SAMPLES}/llama3)
+expect(0 "long_factor +[0-9]+ values, 1" ${SAMPLES}/longrope)
+expect(0 "3, of 16 . 24 . 24 pairs\n.*axis 1 +pairs 16-39.*sectioned_axes..16, 24, 24" ${SAMPLES}/mrope)
+expect(0 "restart on each.*axis 2 +pairs 36-63" --head-dim 128 --axial 8,28,28)
+expect(1 "add up to 64" --head-dim 128 --axial 16,56,56)
+
+expect(0 "1.; stated with --pairing.*// The pairing was stated" ${SAMPLES}/awkward_text --pairing interleaved)
+expect(0 "0 and 64.\n" ${SAMPLES}/llama3 --pairing split-half)
+
+# Python writes numbers that JSON lacks. They matter only in a key that is read.
+file(WRITE ${SCRATCH}/python.json [[{"model_type": "llama", "limit": [-Infinity, Infinity, NaN], "rope_theta": 123}]])
+expect(0 "config.base = 123;" ${SCRATCH}/python.json)
+file(WRITE ${SCRATCH}/infinite.json [[{"model_type": "llama", "rope_theta": Infinity}]])
+expect(1 "rope_theta" ${SCRATCH}/infinite.json)
+file(WRITE ${SCRATCH}/two_documents.json [[{"model_type": "llama"} {"rope_theta": 123}]])
+expect(1 "not JSON.*Line 1, Column 25" ${SCRATCH}/two_documents.json)
+
+expect(0 "^{" ${SAMPLES}/llama3 --format json)
+string(JSON trained GET "${output}" rotations 0 scaling_values original_max_position)
+string(JSON known GET "${output}" rotations 0 pairing_is_known)
+if(NOT trained EQUAL 8192 OR NOT known)
+  message(SEND_ERROR "Llama 3 has original_max_position ${trained} and pairing_is_known ${known}")
+endif()
 
 expect(0 "^{" --head-dim 4 --base 16 --pairing interleaved --format json)
 string(JSON frequency GET "${output}" rotations 0 frequencies 1)
@@ -53,6 +76,10 @@ expect(0 "${escaped}" ${SAMPLES}/awkward_text --pairing interleaved --svg ${SCRA
 foreach(picture wavelengths angles path scores)
   expect_in_picture(${picture}_0 "&lt;b&gt;&amp;.*${escaped}")
 endforeach()
+
+# The second axis starts again at 1 radian a position.
+expect(0 "axial_axes" --head-dim 16 --axial 4,4 --svg ${SCRATCH}/pictures --pair 4)
+expect_in_picture(path_0 "frequency: 1 radians")
 
 expect(0 "pairing" --head-dim 2 --max-position 1 --svg ${SCRATCH}/pictures)
 foreach(picture wavelengths angles path scores)
