@@ -14,7 +14,7 @@ if(REPOSITORY)
     message(FATAL_ERROR "As a subproject ropekit added targets '${targets}' and folders '${folders}'")
   endif()
 else()
-  find_package(ropekit ${WANTED_VERSION} CONFIG REQUIRED)
+  find_package(ropekit ${WANTED_VERSION} CONFIG REQUIRED ${WANTED_COMPONENTS})
 endif()
 
 add_executable(consumer main.cpp)
