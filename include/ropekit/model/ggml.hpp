@@ -1,6 +1,8 @@
 // The rotation that a call of ggml_rope_ext or ggml_rope_multi describes.
 #pragma once
 
+#include <cstring>
+
 #include "../frequencies.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -20,9 +22,10 @@ struct GgmlRope {
   float beta_slow = 1;
   int sections[4] = {};                 ///< For mrope, imrope and vision, which always have four axes.
   const float* freq_factors = nullptr;  ///< The data of tensor `c`, if any,
-  Index n_freq_factors = 0;             ///< and its length: at least one value for each pair.
+  Index n_freq_factors = 0;             ///< and its length: at least one value for each pair. Infinity stills a pair.
   int n_offs = 0;                       ///< From ggml_rope_set_offset.
   bool backward = false;                ///< The _back op: it turns the other way and keeps the gain.
+  bool truncate = true;                 ///< From ggml_rope_set_truncate: round YaRN's blend outwards to whole pairs.
 };
 
 namespace detail {
@@ -50,34 +53,57 @@ inline std::uint8_t ggml_axis(const GgmlRope& args, Index j, Index& place) {
 }
 
 inline void check_ggml_sections(const GgmlRope& args) {
-  const bool is_vision = args.mode == GgmlRope::vision;
   const int* sections = args.sections;
   bool valid = sections[0] > 0 || sections[1] > 0 || sections[2] > 0;
-  for (int k = 0; k < 4; ++k) {
-    // After an empty section, ggml's vision mode fails to restart the frequencies.
-    const bool follows_gap = is_vision && k > 0 && sections[k] > 0 && sections[k - 1] == 0;
-    valid = valid && sections[k] >= 0 && sections[k] <= max_head_dim && !follows_gap;
-  }
-  require(valid,
-          "sections is [{}, {}, {}, {}]; each must be 0 to {}, one of the first three positive, and for vision none "
-          "used after a 0",
-          sections[0], sections[1], sections[2], sections[3], max_head_dim);
+  for (const int section : args.sections) valid = valid && section >= 0 && section <= max_head_dim;
+  require(valid, "sections is [{}, {}, {}, {}]; each must be 0 to {}, and one of the first three positive", sections[0],
+          sections[1], sections[2], sections[3], max_head_dim);
 }
 
 // The pairs between which YaRN's blend runs.
-inline void ggml_blend_range(const GgmlRope& args, double& low, double& high) {
-  low = high = 0;
-  if (args.ext_factor == 0 || args.n_ctx_orig == 0) return;
+struct GgmlBlend {
+  double low = 0, high = 0;
+};
+
+inline GgmlBlend ggml_blend(const GgmlRope& args) {
+  if (args.ext_factor == 0) return {};
   const double base = args.freq_base, fast = args.beta_fast, slow = args.beta_slow;
-  require(args.n_ctx_orig > 0 && base > 1 && is_positive(fast) && is_positive(slow),
-          "n_ctx_orig is {}, freq_base {}, beta_fast {} and beta_slow {}; with ext_factor all must be positive and "
-          "freq_base above 1",
-          args.n_ctx_orig, base, fast, slow);
+  require(args.n_ctx_orig >= 0 && is_finite(fast) && fast >= 0 && is_finite(slow) && slow >= 0,
+          "n_ctx_orig is {}, beta_fast {} and beta_slow {}; with ext_factor all must be finite and at least 0",
+          args.n_ctx_orig, fast, slow);
+  // A length of 0, a beta of 0 or a base of 1 puts an end at infinity in ggml. -ffast-math needs a finite stand-in.
+  constexpr double far_away = 1e30;
   const auto pair_turning = [&](double turns) {
-    return args.n_dims * std::log(args.n_ctx_orig / (turns * two_pi)) / (2 * std::log(base));
+    const double length = args.n_ctx_orig;
+    const double log_ratio = length == 0 ? -far_away : turns == 0 ? far_away : std::log(length / (turns * two_pi));
+    return args.n_dims * log_ratio / (base == 1 ? 1 / far_away : 2 * std::log(base));
   };
-  low = std::max(0.0, std::floor(pair_turning(fast)));
-  high = std::min(args.n_dims - 1.0, std::ceil(pair_turning(slow)));
+  const double low = pair_turning(fast), high = pair_turning(slow);
+  return {std::max(0.0, args.truncate ? std::floor(low) : low),
+          std::min(args.n_dims - 1.0, args.truncate ? std::ceil(high) : high)};
+}
+
+// 1 / freq_factors[j]. The bits are read because -ffast-math assumes that no value is infinite.
+inline double ggml_multiplier(const GgmlRope& args, Index j) {
+  if (args.freq_factors == nullptr) return 1;
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, args.freq_factors + j, sizeof bits);
+  const std::uint32_t size = bits & 0x7fffffffU, infinity = 0x7f800000U;
+  require(size != 0 && size <= infinity, "freq_factors[{}] is {}; it must not be 0 or NaN", j, args.freq_factors[j]);
+  return size == infinity ? 0 : 1.0 / args.freq_factors[j];
+}
+
+inline double ggml_frequency(const GgmlRope& args, const GgmlBlend& blend, Index j) {
+  Index step = j;
+  if (args.mode == GgmlRope::vision) {
+    // Each section starts the frequencies again, but ggml's CPU op skips that after an empty section.
+    const std::uint8_t axis = ggml_axis(args, j, step);
+    if (axis > 0 && args.sections[axis - 1] == 0) step = j;
+  }
+  const double plain = std::pow(double{args.freq_base}, -2 * static_cast<double>(step) / args.n_dims);
+  const double share = (static_cast<double>(j) - blend.low) / std::max(0.001, blend.high - blend.low);
+  const double kept = args.ext_factor * (1 - std::clamp(share, 0.0, 1.0));
+  return (args.backward ? -plain : plain) * ggml_multiplier(args, j) * (args.freq_scale * (1 - kept) + kept);
 }
 
 }  // namespace detail
@@ -85,9 +111,9 @@ inline void ggml_blend_range(const GgmlRope& args, double& low, double& high) {
 /// Writes the call's frequencies to `out`, and for the four-axis modes each pair's axis to `axis_out`, without
 /// allocating. Both hold `capacity` values, the result points into them, and a refusal leaves them untouched.
 inline FrequencySpan write_frequencies(const GgmlRope& args, double* out, std::uint8_t* axis_out, Index capacity) {
-  using detail::require;
+  using detail::max_magnitude, detail::require;
   const Index pairs = detail::ggml_pairs(args);
-  const bool is_multi = (args.mode & GgmlRope::mrope) != 0, is_vision = args.mode == GgmlRope::vision;
+  const bool is_multi = (args.mode & GgmlRope::mrope) != 0;
   const double base = args.freq_base, scale = args.freq_scale, extend = args.ext_factor;
   require(detail::is_positive(base) && detail::is_positive(scale) && detail::is_finite(extend),
           "freq_base is {}, freq_scale {} and ext_factor {}; all must be finite and the first two positive", base,
@@ -97,32 +123,20 @@ inline FrequencySpan write_frequencies(const GgmlRope& args, double* out, std::u
   require(args.freq_factors == nullptr || args.n_freq_factors >= pairs, "n_freq_factors is {}; there are {} pairs",
           args.n_freq_factors, pairs);
   if (is_multi) detail::check_ggml_sections(args);
-  double low = 0, high = 0;
-  detail::ggml_blend_range(args, low, high);
-
-  double staged[max_head_dim / 2];
+  const double gain = args.attn_factor * (extend != 0 ? 1 - 0.1 * std::log(scale) : 1);
+  require(detail::is_finite(gain) && gain >= 1 / max_magnitude && gain <= max_magnitude,
+          "attn_factor gives a gain of {}; it must be {} to {}", gain, 1 / max_magnitude, max_magnitude);
+  const detail::GgmlBlend blend = detail::ggml_blend(args);
   for (Index j = 0; j < pairs; ++j) {
-    Index step = j;
-    if (is_vision) detail::ggml_axis(args, j, step);
-    const double divisor = args.freq_factors != nullptr ? args.freq_factors[j] : 1.0f;
-    require(detail::is_positive(divisor), "freq_factors[{}] is {}; it must be finite and positive", j, divisor);
-    const double kept =
-        extend * (1 - std::clamp((static_cast<double>(j) - low) / std::max(0.001, high - low), 0.0, 1.0));
-    const double plain = std::pow(base, -2 * static_cast<double>(step) / args.n_dims) / divisor;
-    staged[j] = (args.backward ? -plain : plain) * (scale * (1 - kept) + kept);
+    const double frequency = detail::ggml_frequency(args, blend, j);
+    require(std::abs(frequency) <= max_magnitude, "pair {} has frequency {}; its size must be at most {}", j, frequency,
+            max_magnitude);
   }
-  FrequencySpan span{staged, pairs, args.attn_factor * (extend != 0 ? 1 - 0.1 * std::log(scale) : 1)};
-  Status status;
-  if (!detail::check_frequencies(status, span, pairs)) detail::fail(status.message());
 
-  span.per_pair = out;
-  std::copy_n(staged, pairs, out);
-  if (!is_multi) return span;
+  for (Index j = 0; j < pairs; ++j) out[j] = detail::ggml_frequency(args, blend, j);
+  if (!is_multi) return {out, pairs, gain};
   for (Index j = 0, place = 0; j < pairs; ++j) axis_out[j] = detail::ggml_axis(args, j, place);
-  span.axis_of_pair = axis_out;
-  span.axes = 4;
-  span.spatial = is_vision;
-  return span;
+  return {out, pairs, gain, axis_out, 4, args.mode == GgmlRope::vision};
 }
 
 /// Only the call's pairing and rotated span, without allocating: for use beside `write_frequencies`. It holds no
@@ -141,11 +155,11 @@ inline Config layout_from_ggml(const GgmlRope& args, Index head_dim) {
 /// The call's whole rotation, for heads of `head_dim` (the tensor's ne[0]) and positions below `max_position`.
 inline Config config_from_ggml(const GgmlRope& args, Index head_dim, Index max_position) {
   Config config = layout_from_ggml(args, head_dim);
-  double values[max_head_dim / 2];
-  std::uint8_t axes[max_head_dim / 2];
-  const FrequencySpan span = write_frequencies(args, values, axes, max_head_dim / 2);
-  std::get_if<CustomFrequencies>(&config.scaling)->per_pair = std::vector<double>(values, values + span.pairs);
-  if (span.axes > 1) config.axes = {span.axes, {axes, axes + span.pairs}, span.spatial};
+  std::vector<double>& values = std::get_if<CustomFrequencies>(&config.scaling)->per_pair;
+  values.resize(static_cast<std::size_t>(*config.rotary_dim / 2));
+  std::vector<std::uint8_t> axes(values.size());
+  const FrequencySpan span = write_frequencies(args, values.data(), axes.data(), *config.rotary_dim / 2);
+  if (span.axes > 1) config.axes = {span.axes, std::move(axes), span.spatial};
   config.gain = span.gain;
   config.max_position = max_position;
   return config;

@@ -1,7 +1,7 @@
 """usage: gen_ggml.py LIB_DIR LABEL SPECS.jsonl OUT_DIR   One call into libggml's CPU backend per line of SPECS.
 
 LABEL names the build in each case's "source". "expect" is worked out here in float64 from the
-arguments, and a case is written only if it reproduces what the library returned.
+arguments, and a case is written only if it reproduces what the library returned. A null in "freq_factors" is infinity.
 """
 import ctypes as C
 import json
@@ -22,7 +22,7 @@ from case_io import (
 
 MODES = {"norm": 0, "neox": 2, "mrope": 8, "vision": 24, "imrope": 40}
 DEFAULTS = {"n_ctx_orig": 0, "freq_base": 10000.0, "freq_scale": 1.0, "ext_factor": 0.0, "attn_factor": 1.0,
-            "beta_fast": 32.0, "beta_slow": 1.0, "freq_factors": None, "sections": None}
+            "beta_fast": 32.0, "beta_slow": 1.0, "freq_factors": None, "sections": None, "truncate": True, "n_offs": 0}
 FLOATS = ("freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow")
 
 
@@ -48,17 +48,25 @@ class Ggml:
 
     def rope(self, op, args, x, positions):
         ctx = self.call("ggml_init", InitParams(x.nbytes * 4 + (1 << 21), None, False))
-        pos, ff = np.asarray(positions, np.int32), args["freq_factors"]
+        pos, ff = np.asarray(positions, np.int32), divisors(args)
         y = self.call(op, ctx, self.tensor(ctx, x, x.shape[1], 1, x.shape[0]), self.tensor(ctx, pos, pos.size),
                       self.tensor(ctx, np.float32(ff), len(ff)) if ff else None, args["n_dims"],
                       *([(C.c_int * 4)(*args["sections"])] if "multi" in op else []),
                       args["mode"], args["n_ctx_orig"], *(C.c_float(args[k]) for k in FLOATS))
+        if args["n_offs"]:
+            self.call("ggml_rope_set_offset", y, args["n_offs"])
+        if not args["truncate"]:
+            self.call("ggml_rope_set_truncate", y, False)
         graph = self.call("ggml_new_graph", ctx)
         self.call("ggml_build_forward_expand", graph, y)
         self.call("ggml_graph_compute_with_ctx", ctx, graph, 1)
         out = np.frombuffer(C.string_at(self.call("ggml_get_data", y), x.nbytes), np.float32).reshape(x.shape)
         self.call("ggml_free", ctx)
         return out
+
+
+def divisors(args):
+    return [math.inf if value is None else value for value in args["freq_factors"] or []]
 
 
 def describe(op, args, head_dim):
@@ -72,19 +80,22 @@ def describe(op, args, head_dim):
         else:
             axis = np.searchsorted(ends, slot, side="right")
         if mode == MODES["vision"]:
-            step = slot - (ends - sections)[axis]
-    freq = args["freq_base"] ** (-2.0 * step / n) / np.array(args["freq_factors"] or [1.0])
+            follows_gap = (axis > 0) & (np.array(sections)[axis - 1] == 0)
+            step = np.where(follows_gap, i, slot - (ends - sections)[axis])
+    freq = args["freq_base"] ** (-2.0 * step / n) / np.array(divisors(args) or [1.0])
     keep, gain = 0.0, args["attn_factor"]
     if args["ext_factor"]:
         def pair_at(turns):
-            if not args["n_ctx_orig"]:
-                return -np.inf
-            return n * math.log(args["n_ctx_orig"] / (2 * math.pi * turns)) / (2 * math.log(args["freq_base"]))
-        low, high = max(0, np.floor(pair_at(args["beta_fast"]))), min(n - 1, np.ceil(pair_at(args["beta_slow"])))
+            with np.errstate(divide="ignore"):
+                return n * np.log(np.divide(args["n_ctx_orig"], 2 * np.pi * turns)) / (2 * np.log(args["freq_base"]))
+        low, high = pair_at(args["beta_fast"]), pair_at(args["beta_slow"])
+        if args["truncate"]:
+            low, high = np.floor(low), np.ceil(high)
+        low, high = max(0, low), min(n - 1, high)
         keep = args["ext_factor"] * (1 - np.clip((i - low) / max(0.001, high - low), 0, 1))
         gain *= 1 - 0.1 * math.log(args["freq_scale"])
     freq = freq * (args["freq_scale"] * (1 - keep) + keep) * (-1 if op.endswith("back") else 1)
-    expect = {"head_dim": head_dim, "rotary_dim": rotary_dim, "rotary_offset": 0,
+    expect = {"head_dim": head_dim, "rotary_dim": rotary_dim, "rotary_offset": args["n_offs"],
               "kind": "split_half" if mode else "interleaved",
               "inv_freq": [float(f"{v:.12g}") for v in freq], "attention_factor": gain}
     if sections:
