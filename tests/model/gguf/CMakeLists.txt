@@ -12,6 +12,7 @@ endif()
 add_executable(gguf_file_tests file_test.cpp)
 target_link_libraries(gguf_file_tests PRIVATE test_support ggml::ggml-base)
 target_include_directories(gguf_file_tests SYSTEM PRIVATE ${GGML_INCLUDE_DIR})  # The target does not carry it.
+target_include_directories(gguf_file_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples/gguf_lookup)
 target_compile_definitions(gguf_file_tests PRIVATE ROPEKIT_GGUF_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 
 add_test(NAME gguf_write COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_files.py ${CMAKE_CURRENT_BINARY_DIR})

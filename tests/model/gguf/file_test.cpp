@@ -1,10 +1,7 @@
 // A model's GGUF file must give the frequencies that transformers gave for its config.json.
-#include <ggml.h>
-#include <gguf.h>
-
 #include <cmath>
 #include <fstream>
-#include <memory>
+#include <gguf_lookup.hpp>
 #include <nlohmann/json.hpp>
 #include <rope.hpp>
 
@@ -14,34 +11,7 @@ using namespace ropekit;
 
 namespace {
 
-template <class T>
-std::vector<double> widen(const void* data, std::size_t count) {
-  return std::vector<double>(static_cast<const T*>(data), static_cast<const T*>(data) + count);
-}
-
-std::vector<double> numbers(gguf_type type, const void* data, std::size_t count) {
-  switch (type) {
-    case GGUF_TYPE_BOOL: return widen<std::int8_t>(data, count);
-    case GGUF_TYPE_INT32: return widen<std::int32_t>(data, count);
-    case GGUF_TYPE_UINT32: return widen<std::uint32_t>(data, count);
-    case GGUF_TYPE_FLOAT32: return widen<float>(data, count);
-    default: return {};  // Refused as ill-typed.
-  }
-}
-
-GgufValue look_up(const gguf_context* keys, ggml_context* tensors, GgufEntry entry, const char* name) {
-  if (entry == GgufEntry::Tensor) {
-    const ggml_tensor* tensor = ggml_get_tensor(tensors, name);
-    if (tensor == nullptr) return {};
-    return widen<float>(tensor->data, static_cast<std::size_t>(ggml_nelements(tensor)));
-  }
-  const auto id = gguf_find_key(keys, name);
-  if (id < 0) return {};
-  const gguf_type type = gguf_get_kv_type(keys, id);
-  if (type == GGUF_TYPE_STRING) return gguf_get_val_str(keys, id);
-  if (type != GGUF_TYPE_ARRAY) return numbers(type, gguf_get_val_data(keys, id), 1);
-  return numbers(gguf_get_arr_type(keys, id), gguf_get_arr_data(keys, id), gguf_get_arr_n(keys, id));
-}
+std::string path_of(const std::string& name) { return ROPEKIT_GGUF_DIR "/" + name + ".gguf"; }
 
 }  // namespace
 
@@ -53,15 +23,8 @@ TEST_CASE("a GGUF file gives the rotation of its config.json") {
   const auto sample = nlohmann::json::parse(std::ifstream(ROPEKIT_CONFORMANCE_DIR "/hf/" + name + ".json"));
   const auto& expect = sample["expect"];
 
-  ggml_context* tensors = nullptr;
-  const std::string path = ROPEKIT_GGUF_DIR "/" + name + ".gguf";
-  const std::unique_ptr<gguf_context, decltype(&gguf_free)> keys(gguf_init_from_file(path.c_str(), {false, &tensors}),
-                                                                 gguf_free);
-  REQUIRE(keys);
-  const std::unique_ptr<ggml_context, decltype(&ggml_free)> owner(tensors, ggml_free);
-  Config config =
-      config_from_gguf([&](GgufEntry entry, const char* key) { return look_up(keys.get(), tensors, entry, key); },
-                       sample["layer_type"].is_null() ? "" : sample["layer_type"].get<std::string>());
+  Config config = config_from_gguf(GgufLookup(path_of(name)),
+                                   sample["layer_type"].is_null() ? "" : sample["layer_type"].get<std::string>());
   if (!sample["seq_len"].is_null()) config.sequence_length = sample["seq_len"].get<Index>();
 
   const bool rows_reordered = name == "llama31_8b" || name == "ministral3_8b";
@@ -77,4 +40,16 @@ TEST_CASE("a GGUF file gives the rotation of its config.json") {
     const double wanted = expect["inv_freq"][j];
     CHECK(std::abs(got.per_pair[j] - wanted) <= 2e-6 * wanted + 1e-30);  // GGUF stills a pair by dividing it by 1e30.
   }
+}
+
+TEST_CASE("a split model needs all its parts") {
+  const std::vector<std::string> parts = {path_of("split-00001-of-00002"), path_of("split-00002-of-00002")};
+  CHECK(frequencies(config_from_gguf(GgufLookup(parts))).per_pair[0] == 0.5);
+  CHECK_THROWS_WITH(GgufLookup(parts[0]), mentions("name all its parts"));
+}
+
+TEST_CASE("the GGUF lookup names what it cannot read") {
+  CHECK_THROWS_WITH(GgufLookup(path_of("absent")), mentions("cannot be read as GGUF"));
+  CHECK_THROWS_WITH(config_from_gguf(GgufLookup(path_of("cut_short"))), mentions("ends before"));
+  CHECK_THROWS_WITH(config_from_gguf(GgufLookup(path_of("oversized"))), mentions("not a small f32 tensor"));
 }

@@ -1,6 +1,7 @@
 """usage: write_files.py OUT_DIR   GGUF files of conformance cases, with the keys that llama.cpp's converter writes."""
 import json
 import math
+import os
 import sys
 from pathlib import Path
 
@@ -15,8 +16,8 @@ def case(name):
     return json.loads((CASES / f"{name}.json").read_text())
 
 
-def write(name, architecture, hidden, heads, context, tensors=None, **keys):
-    writer = gguf.GGUFWriter(Path(sys.argv[1]) / f"{name}.gguf", architecture)
+def write(name, architecture, hidden, heads, context, tensors=None, split=0, **keys):
+    writer = gguf.GGUFWriter(Path(sys.argv[1]) / f"{name}.gguf", architecture, split_max_tensors=split)
     sizes = {"block_count": 6, "embedding_length": hidden, "head_count": heads, "context_length": context}
     for key, value in {**sizes, **keys}.items():
         getattr(writer, "add_" + key)(value)
@@ -58,3 +59,9 @@ for name in ("gemma4_31b_full", "gemma4_31b_sliding"):
     write(name, "gemma4", 5376, 32, 262144, {"rope_freqs": [1] * 64 + [1e30] * 192}, key_length=512, key_length_swa=256,
           rope_dimension_count=512, rope_dimension_count_swa=256, rope_freq_base=1e6, rope_freq_base_swa=1e4,
           sliding_window_pattern=[True] * 5 + [False])
+
+write("split", "llama", 32, 4, 64, {"output_norm": [1] * 32, "rope_freqs": [2] * 4}, split=1)
+write("oversized", "llama", 32, 4, 64, {"rope_freqs": [2] * 4096})
+write("cut_short", "llama", 32, 4, 64, {"rope_freqs": [2] * 4})
+cut_short = Path(sys.argv[1]) / "cut_short.gguf"
+os.truncate(cut_short, cut_short.stat().st_size - 24)  # Its last 32 bytes are the tensor's 16, then padding.
