@@ -1,4 +1,4 @@
-// GGUF metadata from a map, ggml's arguments, and pairings. gguf/ tests real files.
+// GGUF metadata from a map, and pairings. gguf_graphs_test.cpp covers each architecture, and gguf/ real files.
 #include <cmath>
 #include <numeric>
 #include <rope.hpp>
@@ -54,7 +54,7 @@ TEST_CASE("every GGUF architecture has llama.cpp's pairing") {
   for (auto& row : rows) {
     const std::string name = row["architecture"], type = row["rope_type"];
     INFO(name);
-    if ((type == "none" && name != "gptj") || name == "glm4" || name == "dflash") {
+    if ((type == "none" && name != "gptj") || detail::listed(name, "bert dflash glm4 starcoder")) {
       CHECK_THROWS_AS(pairing_of(name, WeightFormat::Gguf), Error);
       continue;
     }
@@ -125,6 +125,7 @@ TEST_CASE("GGUF layers slide, rotate or neither") {
   const Entries listed = {{"attention.sliding_window_pattern", List{1, 0}}, {"rope.freq_base_swa", 50.0}};
   CHECK(read("step35", listed, "full_attention").rotary_dim == 4);
   CHECK(read("step35", listed, "sliding_attention").base == 50);
+  CHECK(read("mimo2", {{"rope.freq_base_swa", 50.0}}, "sliding_attention").base == 50);  // With no list of layers.
   for (const char* name : {"afmoe", "cohere2", "llama4", "smollm3"}) CHECK(rotating(name) == "11101110");
   CHECK(rotating("llama4", {{"attention.sliding_window", 0.0}}) == "11111111");
   CHECK(rotating("exaone4") == "11111111");
@@ -157,34 +158,62 @@ TEST_CASE("GGUF metadata that cannot be followed is refused by name") {
       {"llama", yarn({{"rope.scaling.yarn_attn_factor", 0.8}}), "yarn_attn_factor"},
       {"llama", yarn({{"rope.scaling.yarn_ext_factor", 0.5}}), "yarn_ext_factor"},
       {"llama", yarn({{"rope.scaling.yarn_log_multiplier", 0.5}}), "yarn_log_multiplier"},
+      {"llama", yarn({{"rope_freqs.weight", List(64, 2)}}), "beside a tensor of divisors"},
+      {"llama", {{"nextn_predict_layers", 9.0}}, "nextn_predict_layers"},
+      {"qwen35", {{"rope.section_order", "zyxt"}}, "section_order"},
+      {"qwen2vl", {{"rope.dimension_sections", List{2, -1, 1, 0}}}, "dimension_sections"},
+      {"sensenova_u1", {}, "three rotations"},
+      {"gemma4-assistant", {}, "rope_freqs.weight"},
       {"gemma4", {}, "rope_freqs.weight"},
       {"qwen2vl", {}, "dimension_sections"},
       {"deepseek2", {}, "dimension_count"},
   };
   for (const auto& fault : faults) CHECK_THROWS_WITH(read(fault.architecture, fault.entries), mentions(fault.blamed));
-  CHECK(config_from_gguf(file("novel"), RopeKind::Interleaved).kind == RopeKind::Interleaved);
   CHECK_THROWS_WITH(config_from_gguf(file("llama"), RopeKind::SplitHalf), mentions("stated pairing"));
 }
 
-TEST_CASE("ggml's arguments are checked before anything is written") {
-  GgmlRope args{8, GgmlRope::neox};
-  args.n_offs = 4;
-  CHECK(config_from_ggml(args, 12, 16).rotary_offset == 4);
-  CHECK_THROWS_WITH(config_from_ggml(args, 10, 16), mentions("rotary_offset"));
-  CHECK_THROWS_AS(frequencies(layout_from_ggml(args, 12)), Error);
+TEST_CASE("blocks that predict further tokens count in no pattern") {
+  const Entries extra = {{"block_count", 7.0}, {"nextn_predict_layers", 1.0}};
+  CHECK(rotating("qwen3next", extra) == "0001001");
+  CHECK(layers_from_gguf(file("gemma2", extra)).back().type == "full_attention");
+  CHECK(rotating("cohere2moe", extra) == "0111011");
+}
 
-  double out[4] = {7, 7, 7, 7};
-  std::uint8_t axes[4];
-  const float factors[] = {1, 1, 1, 0};
-  CHECK_THROWS_WITH(write_frequencies(args, out, nullptr, 3), mentions("capacity is 3"));
-  args.freq_factors = factors;
-  CHECK_THROWS_WITH(write_frequencies(args, out, nullptr, 4), mentions("n_freq_factors"));
-  args.n_freq_factors = 4;
-  CHECK_THROWS_WITH(write_frequencies(args, out, nullptr, 4), mentions("freq_factors[3]"));
-  CHECK_THROWS_WITH(write_frequencies(GgmlRope{8}, out, axes, 4), mentions("mode is -1"));
-  CHECK_THROWS_WITH(write_frequencies(GgmlRope{7, 0}, out, axes, 4), mentions("n_dims"));
-  CHECK_THROWS_WITH(write_frequencies(GgmlRope{8, GgmlRope::mrope}, out, axes, 4), mentions("sections"));
-  CHECK(List(out, out + 4) == List(4, 7));
+TEST_CASE("the records that no graph of llama.cpp checks") {
+  CHECK(read("gptj").kind == RopeKind::Interleaved);
+  CHECK(read("vllm-decision2").kind == RopeKind::SplitHalf);
+  const Entries sections = {{"rope.dimension_sections", List{2, 1, 1, 0}}};
+  CHECK(rotating("clef", sections) == "00010001");
+  CHECK(read("clef", sections).axes.of_pair == interleaved_axes({2, 1, 1}).of_pair);
+  for (const char* name : {"clip", "rwkv6qwen2"}) CHECK(rotating(name) == "00000000");
+}
+
+TEST_CASE("an unknown GGUF architecture is read only if it looks like a plain text decoder") {
+  const Entries plain = yarn({{"rope.dimension_count", 64.0}, {"attention.sliding_window", 0.0}});
+  for (const RopeKind kind : {RopeKind::Interleaved, RopeKind::SplitHalf}) {
+    const Config config = config_from_gguf(file("novel", plain), kind);
+    CHECK(config.kind == kind);
+    CHECK(frequencies(config).per_pair == frequencies(read("qwen2", plain)).per_pair);
+  }
+  Entries signs = {{"attention.causal", 0.0},
+                   {"attention.head_count", List{4, 0}},
+                   {"attention.head_count_kv", List{4, 0}},
+                   {"rope.section_order", "zyxt"}};
+  for (const std::string& key :
+       split("rope.dimension_sections rope.freq_base_spatial vision.block_count attention.sliding_window "
+             "attention.sliding_window_pattern attention.rope_pattern attention.recurrent_layers "
+             "attention.compress_ratios attention.key_length_swa full_attention_interval rope.freq_base_swa "
+             "rope.dimension_count_swa ssm.conv_kernel ssm.state_size wkv.head_size kda.head_dim shortconv.l_cache "
+             "attention.max_alibi_bias attention.relative_buckets_count attention.relative_length "
+             "attention.kv_lora_rank attention.key_length_mla rope.scaling.alpha rope.scaling.yarn_log_multiplier",
+             ' ')) {
+    signs[key] = 2.0;
+  }
+  for (const auto& sign : signs) {
+    CHECK_THROWS_WITH(config_from_gguf(file("novel", {sign}), RopeKind::SplitHalf), mentions(sign.first + " shows"));
+  }
+  CHECK_THROWS_WITH(config_from_gguf(file("novel", {{"attention.rope_pattern", List{0, 0}}}), RopeKind::SplitHalf),
+                    mentions("attention.rope_pattern shows"));
 }
 
 TEST_CASE("converting the pairing moves whole rows of the rotated span") {
