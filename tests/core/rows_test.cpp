@@ -91,9 +91,8 @@ TEST_CASE("a caller's table is checked") {
 }
 
 // ROPEKIT_EXTRA_CASES lists folders, separated by colons, of the onnx package's RotaryEmbedding cases.
-TEST_CASE("extra case folders") {
-  const char* listed = std::getenv("ROPEKIT_EXTRA_CASES");
-  std::istringstream folders(listed == nullptr ? "" : listed);
+TEST_CASE_IF_SET("ROPEKIT_EXTRA_CASES", extra_cases, "extra case folders") {
+  std::istringstream folders(setting);
   for (std::string folder; std::getline(folders, folder, ':');) {
     REQUIRE_FALSE(std::filesystem::is_empty(folder));
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {

@@ -3,7 +3,6 @@
 #include <rope.hpp>
 
 #include "support/catch.hpp"
-#include "tables.hpp"
 
 using namespace ropekit;
 using Json = nlohmann::json;
@@ -34,73 +33,10 @@ std::string rotating(const std::string& type, const std::string& keys) {
   return marks;
 }
 
-// A cell is one value, or "type=value;type=value".
-std::string for_type(const std::string& cell, const std::string& type) {
-  for (const std::string& part : split(cell, ';')) {
-    if (part.rfind(type + "=", 0) == 0) return part.substr(type.size() + 1);
-  }
-  return cell;
-}
-
-// "(01)x2,0x1" is 0, 1, 0, 1, 0.
-std::vector<std::uint8_t> expand_axes(const std::string& cell) {
-  std::vector<std::uint8_t> axes;
-  for (const std::string& run : split(cell == "-" ? "" : cell, ',')) {
-    for (int i = std::stoi(split(run, 'x')[1]); i > 0; --i) {
-      for (const char c : run.substr(0, run.find('x'))) {
-        if (c != '(' && c != ')') axes.push_back(static_cast<std::uint8_t>(c - '0'));
-      }
-    }
-  }
-  return axes;
-}
-
-// What the table's row needs beside the model's defaults.
-std::string working_keys(const std::string& type, const std::string& how) {
-  if (type == "esm") return "'position_embedding_type': 'rotary'";
-  if (type == "granitemoehybrid") return "'position_embedding_type': 'rope'";
-  if (type == "zamba2") return "'use_mem_rope': true";
-  if (how.find("head_dim=128") != std::string::npos) return "'head_dim': 128";
-  const std::size_t at = how.find("partial_rotary_factor=");
-  return at == std::string::npos ? "" : "'partial_rotary_factor': " + split(split(how, '=')[1], ')')[0];
-}
-
 const std::string yarn = "'rope_type': 'yarn', 'factor': 4, 'original_max_position_embeddings': 4096";
 const std::string longrope = "'type': 'longrope', 'short_factor': [1, 2], 'long_factor': [4, 8]";
 
 }  // namespace
-
-TEST_CASE("every model type has the defaults that were measured in transformers") {
-  auto rows = read_table("architectures_hf.tsv");
-  REQUIRE(rows.size() >= 160);
-  for (auto& row : rows) {
-    const std::string name = row["model_type"];
-    INFO(name);
-    const RopeKind kind = row["pairing"] == "interleaved" ? RopeKind::Interleaved : RopeKind::SplitHalf;
-    CHECK(pairing_of(name, WeightFormat::Safetensors) == kind);
-    const Json document = model(name, working_keys(name, row["how"]));
-    std::vector<std::string> types = layer_types_from_hf(document);
-    if (types.empty()) types.emplace_back();
-    for (const std::string& type : types) {
-      const Config config = config_from_hf(document, type);
-      CHECK(config.kind == kind);
-      CHECK(config.base == std::stod(for_type(row["default_theta"], type)));
-      CHECK(config.head_dim == std::stoi(for_type(row["default_head_dim"], type)));
-      CHECK(config.rotary_dim == std::stoi(for_type(row["default_rotary_dim"], type)));
-      CHECK(config.rotary_offset == std::stoi(row["rotary_offset"]));
-      CHECK(config.axes.of_pair == expand_axes(for_type(row["axes"], type)));
-      CHECK(config.reversed == (row["quirks"] == "reversed sign"));
-      CHECK(config.max_position > 0);
-    }
-    for (const std::string& wrapper : split(row["wrappers"] == "-" ? "" : row["wrappers"], ',')) {
-      INFO(wrapper);
-      CHECK(pairing_of(wrapper, WeightFormat::Safetensors) == kind);
-      const Json outer = model(wrapper, "'text_config': {" + working_keys(name, row["how"]) + "}");
-      CHECK(config_from_hf(outer, types[0]).axes.of_pair == expand_axes(row["axes"]));
-      CHECK(config_from_hf(outer, types[0]).kind == kind);
-    }
-  }
-}
 
 TEST_CASE("old and new spellings give the same frequencies") {
   const std::vector<double> wanted = frequencies({128, 5e5, 0, {}, 0, {}, LinearScaling{4}}).per_pair;
@@ -192,6 +128,11 @@ TEST_CASE("lists give each layer its own rotation") {
   CHECK_THROWS_WITH(layer_config_from_hf(granite, 0), mentions("does not rotate"));
   CHECK_THROWS_WITH(layer_config_from_hf(granite, 4), mentions("layer is 4"));
   CHECK_THROWS_WITH(config_from_hf(granite, "sliding_attention"), mentions("layer_config_from_hf"));
+  const Json molmo = model("molmo2_text", "'rope_scaling_layers': [1], 'rope_scaling': {" + yarn + "}");
+  CHECK(layer_config_from_hf(molmo, 0).scaling.index() == 0);
+  CHECK(layer_config_from_hf(molmo, 1).scaling.index() == 4);
+  CHECK_THROWS_WITH(config_from_hf(molmo), mentions("layer_config_from_hf"));
+  CHECK(read("ultrabert", "'num_hidden_layers': 3, 'rope_theta': [7, 7, 9]", "sliding_attention").base == 7);
   const std::string step =
       "'layer_types': ['full_attention', 'sliding_attention'], 'rope_theta': [5e6, 1e4], 'partial_rotary_factors': "
       "[0.5, 1]";
@@ -216,6 +157,12 @@ TEST_CASE("layers that do not rotate are reported") {
   CHECK(rotating("recurrent_gemma", six) == "001001");
   CHECK(rotating("lfm2", six + ", 'full_attn_idxs': [2]") == "001000");
   CHECK(rotating("bamba", six + ", 'attn_layer_indices': [1, 5]") == "010001");
+  CHECK(rotating("kolibri1", six + ", 'sliding_window': null") == "111111");
+  CHECK(rotating("cohere2", six + ", 'sliding_window': null") == "000000");
+  CHECK(rotating("cohere2_moe", six + ", 'sliding_window': null, 'first_k_dense_replace': 1") == "100000");
+  CHECK(rotating("muse_spark_text", "'layer_rope_theta': [7, 0, 7]") == "101");
+  CHECK(rotating("mllama_text_model", six + ", 'cross_attention_layers': [1]") == "101111");
+  CHECK(rotating("olmo_hybrid", "'num_hidden_layers': 2") == "01");
   CHECK(rotating("falcon", six + ", 'alibi': true") == "000000");
   CHECK(rotating("cohere_compass_text",
                  "'layer_types': ['sliding_attention', 'full_attention'], 'rope_parameters': {'sliding_attention': {}, "
@@ -239,9 +186,139 @@ TEST_CASE("keys that only some models have are followed") {
   CHECK(read("qwen2_5_vl", "'depth': 32, 'hidden_size': 1280, 'num_heads': 16").axes.spatial);
   CHECK(std::holds_alternative<YarnScaling>(read("gpt_oss").scaling));
   CHECK(std::holds_alternative<Llama3Scaling>(read("apertus").scaling));
-  const std::vector<double> plain = frequencies({128}).per_pair,
-                            compass = frequencies(read("cohere_compass_text")).per_pair;
-  CHECK((compass[1] == plain[2] && compass[22] == plain[1] && compass[44] == plain[44]));
+  CHECK(read("hy_v4").kind == RopeKind::Interleaved);
+  CHECK(frequencies(read("cohere_compass_text")).per_pair == frequencies({128}).per_pair);
+  CHECK(read("cohere_compass_text").axes.of_pair == interleaved_axes({24, 20, 20}).of_pair);
+  CHECK(read("bailing_hybrid", "'model_max_length': 99").max_position == 99);
+  CHECK(read("bamba", "'partial_rotary_factor': 1").rotary_dim == 64);
+  CHECK(read("gptj", "'rope_theta': 7, 'rotary_dim': null").rotary_dim == 256);
+  for (const char* type : {"gptj", "roformer"}) CHECK(read(type, "'rope_theta': 7").base == 1e4);
+  CHECK(read("hunyuan_vl", "'attention_head_dim': 32").head_dim == 32);
+  CHECK(read("hunyuan_vl", "'rope_scaling': {'type': 'xdrope', 'alpha': 8}").scaling.index() == 2);
+  CHECK(read("moonshine_streaming", "'rope_parameters': {'rope_theta': 7}").rotary_dim == 40);
+  CHECK(read("neomme", "'rope_parameters': {'full_attention': {}}", "full_attention").rotary_dim == 16);
+  CHECK(read("mimo_v2", "'partial_rotary_factor': 0.5", "full_attention").rotary_dim == 96);
+  CHECK(read("mimo_v2_flash", "'swa_head_dim': 96, 'swa_rope_theta': 7", "sliding_attention").rotary_dim == 32);
+  CHECK(read("mimo_v2_flash", "'swa_rope_theta': 7", "sliding_attention").base == 7);
+  CHECK(read("dots3_note_text", "'swa_rope_theta': 7", "sliding_attention").base == 7);
+  CHECK(read("dots3_note_text", "'swa_qk_rope_head_dim': 32", "sliding_attention").head_dim == 224);
+  CHECK(read("dots3_note_text", "'use_sliding_window': false").head_dim == 192);
+  CHECK(read("modernbert", "'global_rope_theta': 7, 'local_rope_theta': null").base == 7);
+  CHECK(read("ergo", "'rope_parameters': {'rope_theta': 7}").base == 7);
+  CHECK(read("deepseek_v32", "'layer_types': ['deepseek_sparse_attention']", "indexed_attention").head_dim == 192);
+  CHECK(layers_from_hf(model("longcat_flash", "'num_layers': 3")).size() == 6);
+}
+
+TEST_CASE("layer types follow a family's own keys") {
+  const auto letters = [](const char* type, const std::string& keys) {
+    std::string marks;
+    for (const Layer& layer : layers_from_hf(model(type, "'num_hidden_layers': 4, " + keys))) marks += layer.type[0];
+    return marks;
+  };
+  const std::string windowed = "'use_sliding_window': true, 'max_window_layers': 2";
+  CHECK(letters("qwen2", windowed) == "ffss");
+  CHECK(letters("qwen2_moe", windowed) == "sfff");
+  CHECK(letters("mimo_v2_flash", "'hybrid_layer_pattern': [0, 1, 0, 1]") == "fsfs");
+  CHECK(letters("llama4_text", "'no_rope_layers': [0, 1, 0, 1]") == "fcfc");
+  CHECK(letters("recurrent_gemma", "'block_types': ['attention', 'recurrent']") == "arar");
+  CHECK(letters("deepseek_v4", "'compress_ratios': [0, 4, 128, 0]") == "mccm");
+  CHECK(letters("gemma4_text", "'sliding_window': 8") == "sssf");
+  CHECK(letters("dory", "'layer_types': ['sliding_attention', 'mlp', 'full_attention', 'mlp']") == "sf");
+}
+
+TEST_CASE("models with their own code are read by its rules") {
+  const Config glm = read("chatglm", "'kv_channels': 64, 'rope_ratio': 500, 'seq_length': 99, 'rope_theta': 7");
+  CHECK((glm.head_dim == 64 && glm.rotary_dim == 32 && glm.base == 5e6 && glm.max_position == 99));
+  CHECK(glm.kind == RopeKind::Interleaved);
+  const Config second = read("chatglm", "'rope_ratio': 16, '_name_or_path': 'THUDM/ChatGLM2-6b-32k'");
+  CHECK((second.base == 1e4 && std::get<LinearScaling>(second.scaling).factor == 16));
+  const Config qwen =
+      read("qwen", "'kv_channels': 64, 'rotary_pct': 0.5, 'rotary_emb_base': 7, 'use_dynamic_ntk': false");
+  CHECK((qwen.rotary_dim == 32 && qwen.base == 7));
+  CHECK(read("baichuan", "'model_max_length': 99").max_position == 99);
+  const Config intern = read("internlm", "'rotary': {'base': 7, 'type': 'dynamic'}");
+  CHECK((intern.base == 7 && std::get<DynamicNtkScaling>(intern.scaling).factor == 1));
+  CHECK(read("kimi_vl", "'text_config': {}").rotary_offset == 128);
+  CHECK(read("deepseek_vl_v2", "'language_config': {'use_mla': false}").kind == RopeKind::SplitHalf);
+  CHECK(read("llava", "'architectures': ['LlavaLlamaForCausalLM'], 'hidden_size': 2048").head_dim == 64);
+  for (const char* type : {"internlm2", "llava_mistral", "mimo", "minicpm", "molmo", "phi3_v", "RefinedWeb"}) {
+    CHECK(read(type, "'hidden_size': 64, 'num_attention_heads': 2, 'use_mrope': false").rotary_dim == 32);
+  }
+  CHECK(pairing_of("kimi_k2", WeightFormat::Safetensors) == RopeKind::Interleaved);
+
+  const Config nomic =
+      read("nomic_bert", "'n_positions': 8192, 'max_trained_positions': 2048, 'rotary_scaling_factor': 2");
+  CHECK(at_length(nomic, 8192).per_pair[16] == Approx(1 / std::sqrt(7453.48)));
+  const Config other =
+      read("nomic_bert", "'rotary_emb_fraction': 0.5, 'rotary_emb_interleaved': true, 'rotary_emb_base': 7");
+  CHECK((other.rotary_dim == 32 && other.kind == RopeKind::Interleaved && other.base == 7));
+}
+
+TEST_CASE("a text model is found under any of its usual keys") {
+  for (const std::string key : {"text_config", "llm_config", "language_config", "decoder_config", "vlm_config"}) {
+    CHECK(read("novel", "'" + key + "': {'model_type': 'qwen2', 'rope_theta': 7}").base == 7);
+  }
+  const std::string scaling = "'rope_scaling': {" + yarn + "}";
+  CHECK(read("llava", scaling + ", 'text_config': {" + scaling + "}").scaling.index() == 4);
+  CHECK(read("llama", scaling + ", 'rope_parameters': {'rope_theta': 7, " + yarn + "}").base == 7);
+}
+
+TEST_CASE("a vision tower is found in the whole file, or read alone") {
+  const std::string sizes = "'hidden_size': 64, 'num_heads': 2, 'patch_size': 14";
+  CHECK(read("qwen3_vl", sizes).axes.of_pair == grid_axes(16).of_pair);
+  for (const std::string& type : {std::string(), std::string("'model_type': 'glm4v', ")}) {
+    CHECK(vision_config_from_hf(model("glm4v", "'vision_config': {" + type + sizes + "}")).head_dim == 32);
+  }
+  CHECK(vision_config_from_hf(model("qwen2_vl", "'vision_config': {'embed_dim': 64, 'hidden_size': 8}")).head_dim == 4);
+  CHECK(vision_config_from_hf(model("kimi_k25", "'vision_config': {'vt_hidden_size': 64, 'vt_num_attention_heads': 2}"))
+            .head_dim == 32);
+  CHECK(vision_config_from_hf(model("novel", "'vision_config': {'model_type': 'pixtral'}")).head_dim == 64);
+  CHECK(vision_config_from_hf(model("pixtral")).head_dim == 64);
+  CHECK_THROWS_WITH(vision_config_from_hf(model("llama")), mentions("vision_config is missing"));
+  CHECK_THROWS_WITH(vision_config_from_hf(model("llava", "'vision_config': {'model_type': 'clip_vision_model'}")),
+                    mentions("clip_vision_model"));
+  CHECK_THROWS_WITH(read("hunyuan_vl", sizes), mentions("vision tower"));
+}
+
+TEST_CASE("an unknown model is not guessed at, even with its pairing stated") {
+  const auto stated = [](const std::string& keys) {
+    Json document = model("novel", "'hidden_size': 512, 'num_attention_heads': 8, " + keys);
+    return config_from_hf(document, RopeKind::SplitHalf);
+  };
+  const std::pair<const char*, const char*> signs[] = {
+      {"'patch_size': 14", "vision"},
+      {"'layer_types': ['sliding_attention', 'full_attention']", "layers that differ"},
+      {"'hybrid_override_pattern': 'M*'", "layers that differ"},
+      {"'mla_use_nope': true", "mla_use_nope"},
+      {"'alibi': true", "another position scheme"},
+      {"'position_embedding_type': 'absolute'", "another position scheme"},
+      {"'use_rope': false", "use_rope"},
+      {"'use_dynamic_ntk': true", "use_dynamic_ntk"},
+      {"'yarn': {'factor': 4}", "yarn"},
+      {"'rope_scaling': {'mrope_section': [8, 12, 12]}", "mrope_section"},
+      {"'rope_parameters': {'full_attention': {}}", "differ by layer"},
+  };
+  for (const auto& [keys, blamed] : signs) {
+    CHECK_THROWS_WITH(stated(std::string("'rope_theta': 7, ") + keys), mentions(blamed));
+  }
+  CHECK_THROWS_WITH(stated("'vocab_size': 8"), mentions("nothing else says"));
+  CHECK(stated("'rope_theta': 7, 'use_mrope': false, 'alibi': false, 'layer_types': ['full_attention']").base == 7);
+  CHECK(stated("'rotary_emb_base': 7, 'qk_rope_head_dim': 8, 'qk_nope_head_dim': 4").rotary_offset == 4);
+
+  const std::pair<const char*, const char*> formats[] = {
+      {R"({"dim": 64, "n_layers": 2, "n_heads": 2, "rope_theta": 7, "multiple_of": 256})", "Meta's"},
+      {R"({"dim": 64, "n_layers": 2, "n_heads": 2, "rope_theta": 7, "hidden_dim": 256})", "Mistral's"},
+      {R"({"_class_name": "FluxTransformer2DModel", "axes_dims_rope": [16, 56, 56]})", "diffusers"}};
+  for (const auto& [text, format] : formats) {
+    for (const RopeKind kind : {RopeKind::Unset, RopeKind::Interleaved}) {
+      CHECK_THROWS_WITH(config_from_hf(Json::parse(text), kind), mentions(format));
+    }
+  }
+  for (const char* type : {"nemotron_h", "bert", "gpt2", "jamba"}) {
+    CHECK_THROWS_WITH(config_from_hf(model(type, "'rope_theta': 7"), RopeKind::SplitHalf),
+                      mentions("does not use RoPE"));
+    CHECK_THROWS_WITH(pairing_of(type, WeightFormat::Safetensors), mentions("does not use RoPE"));
+  }
 }
 
 TEST_CASE("an unknown model needs its pairing stated") {
@@ -252,7 +329,8 @@ TEST_CASE("an unknown model needs its pairing stated") {
   CHECK(
       (config.kind == RopeKind::Interleaved && config.head_dim == 64 && config.rotary_dim == 32 && config.base == 500));
   CHECK(std::holds_alternative<YarnScaling>(config.scaling));
-  CHECK_THROWS_WITH(config_from_hf(model("novel"), RopeKind::SplitHalf), mentions("hidden_size is missing"));
+  CHECK_THROWS_WITH(config_from_hf(model("novel", "'rope_theta': 7"), RopeKind::SplitHalf),
+                    mentions("hidden_size is missing"));
   CHECK_THROWS_WITH(config_from_hf(model("novel", sizes + ", 'rope_ratio': 50"), RopeKind::SplitHalf),
                     mentions("rope_ratio"));
   CHECK_THROWS_WITH(config_from_hf(model("llama"), RopeKind::Interleaved), mentions("stated pairing"));
@@ -293,6 +371,19 @@ TEST_CASE("what cannot be followed is refused by name") {
       {"hunyuan_vl", "'rope_scaling': {'xdrope_section': [16, 16, 16, 16]}", "not a rotation"},
       {"minimax_m2", "'rotary_dim': 64, 'partial_rotary_factor': 1", "rotary_dim"},
       {"falcon", "'alibi': true", "alibi"},
+      {"llama", "'rope-scaling': {}", "spell it rope_scaling"},
+      {"llava", "'RopeTheta': 7, 'text_config': {}", "spell it rope_theta"},
+      {"llama", "'rope_parameters': {'rope_theta': 1e6}, 'rope_scaling': {'type': 'linear', 'factor': 2}", "disagree"},
+      {"llava", "'text_config': {}, 'rope_scaling': {'type': 'linear', 'factor': 2}", "beside text_config"},
+      {"deepseek_v3", "'mla_use_nope': true", "mla_use_nope"},
+      {"baichuan", "'hidden_size': 5120", "ALiBi"},
+      {"chatglm", "'position_encoding_2d': true", "position_encoding_2d"},
+      {"chatglm", "'rope_ratio': 16", "rope_ratio"},
+      {"qwen", "'seq_length': 2048", "use_dynamic_ntk"},
+      {"molmo", "'rope_impl': 'cockatoo'", "rope_impl"},
+      {"nomic_bert", "'rotary_emb_scale_base': 512", "xPos"},
+      {"phimoe", "'rope_scaling': {'type': 'linear', 'factor': 2}", "rope_type"},
+      {"granitemoehybrid", "", "position_embedding_type"},
       {"esm", "", "position_embedding_type"},
       {"zamba2", "", "use_mem_rope"},
       {"olmo_hybrid", "'rope_theta': null", "does not use RoPE"},

@@ -1,227 +1,190 @@
-// Finds the text model in a config.json, and says what each of its layers is.
+// What each layer of a model is, and whether it rotates.
 #pragma once
 
-#include "hf_models.hpp"
-#include "json_value.hpp"
+#include "hf_model.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail::hf {
 
+// One name for the layer types that transformers has renamed, or that differ from full_attention only in their mask.
+inline std::string_view kind_of(std::string_view type) {
+  if (listed(type, "attention indexed_attention deepseek_sparse_attention qwen_sparse_attention"))
+    return full_attention;
+  if (listed(type, "compressed_sparse_attention heavily_compressed_attention")) return "compress";
+  return type;
+}
+
+inline bool is_attention(std::string_view type) { return !listed(type, "conv linear_attention mamba recurrent"); }
+
 template <class Json>
-struct TextModel {
+const TypeDefaults* find_type_defaults(const Model<Json>& model, std::string_view type) {
+  for (const TypeDefaults& row : type_defaults) {
+    if (kind_of(type) == kind_of(row.type) && listed(model.table_name(), row.names)) return &row;
+  }
+  return nullptr;
+}
+
+// Layer i's entry in a list that has one for each layer.
+template <class Value>
+Value entry(const Value& list, Index i) {
+  require(i < list.length(), "{} has no entry for layer {}; it needs one for each layer", list.key(), i);
+  return list.item(i);
+}
+
+template <class Value>
+bool holds_index(const Value& indices, Index i) {
+  for (Index k = 0; indices && k < indices.length(); ++k) {
+    if (indices.item(k).whole(0, max_max_position) == i) return true;
+  }
+  return false;
+}
+
+template <class Json>
+class Layers {
   using Value = JsonValue<Json>;
 
-  Value keys;
-  std::string type;
-  Model row = unknown_model;
-  bool known = false;
-
-  // An unknown type is let through only with a stated pairing.
-  TextModel(const Json& document, RopeKind stated) : keys(&document, "the config") {
-    const bool lenient = stated != RopeKind::Unset;
-    require(keys.is_object(), "the config must be a JSON object");
-    if (keys["model_type"] || !lenient) type = keys["model_type"].text();
-    const Model* sizes = find_row(wrapper_defaults, type);
-    for (int depth = 0; unwrap(lenient); ++depth) {
-      require(depth < max_config_depth, "text_config is nested over {} deep", max_config_depth);
-    }
-    const Model* found = find_row(models, type);
-    require(found || lenient,
-            "model_type \"{}\" is unknown. If it rotates as transformers' models do, pass its pairing as a RopeKind; "
-            "otherwise fill in a Config",
-            type.c_str());
-    known = found != nullptr;
-    if (known) row = *found;
-    if (known && sizes)
-      row = {row.names,      sizes->hidden_size, sizes->heads, sizes->head_dim, sizes->layers,
-             sizes->context, sizes->base,        row.traits,   row.fraction};
-    if (!known && keys["qk_rope_head_dim"]) row.traits = Latent;
+ public:
+  explicit Layers(const Model<Json>& model)
+      : model_(model), keys_(model.keys), listed_(model.setting("layer_types")), parameters_(model.parameters()) {
+    // Dory's files count each layer's MLP as a layer of its own.
+    if (model.is(Quirk::Dory) && listed_ && listed_.length() > 1 && listed_.item(1).text() == "mlp") stride_ = 2;
+    count_ = std::max(count() / stride_, Index{1});
   }
-
-  bool is(const char* names) const { return listed(type, names); }
-  bool has(Trait trait) const { return (row.traits & trait) != 0; }
-
-  // Whether rope parameters are one object for each layer type.
-  static bool is_nested(const Value& parameters) {
-    for (const Value& member : parameters.members()) {
-      if (member.is_object() || listed(member.key(), "full_attention sliding_attention")) return true;
-    }
-    return false;
-  }
-  Value parameters() const { return keys["rope_scaling"].is_empty() ? keys["rope_parameters"] : keys["rope_scaling"]; }
 
   // The setting that turns RoPE off for the whole model, or null.
   const char* switched_off() const {
-    const auto is_set = [&](const char* key) { return keys[key] && keys[key].flag(); };
-    const auto embeds = [&](const char* how) {
-      return keys["position_embedding_type"] && keys["position_embedding_type"].text() == how;
-    };
-    if ((is("falcon") || !known) && is_set("alibi")) return "alibi is true";
-    if (is("zamba2") && !is_set("use_mem_rope")) return "use_mem_rope is not true";
-    if (is("esm") && !embeds("rotary")) return "position_embedding_type is not \"rotary\"";
-    if (is("granitemoehybrid") && !embeds("rope")) return "position_embedding_type is not \"rope\"";
-    const Value inner = parameters()["rope_theta"];
-    if (is("olmo_hybrid") && (inner.exists() ? inner : keys["rope_theta"]).is_null()) return "rope_theta is null";
+    const Value scheme = keys_["position_embedding_type"], base = parameters_[theta];
+    const auto embeds = [&](const char* how) { return scheme && scheme.text() == how; };
+    if (!model_.has_rope) return "its code in transformers has none";
+    if (model_.is_set("mla_use_nope")) return "mla_use_nope is true";
+    if (model_.is(Quirk::Falcon) && model_.is_set("alibi")) return "alibi is true";
+    if (model_.is(Quirk::Zamba2) && !model_.is_set("use_mem_rope")) return "use_mem_rope is not true";
+    if (model_.is(Quirk::Esm) && !embeds("rotary")) return "position_embedding_type is not \"rotary\"";
+    if (model_.is(Quirk::GraniteHybrid) && !embeds("rope")) return "position_embedding_type is not \"rope\"";
+    if (model_.is(Quirk::OlmoHybrid) && (base.exists() ? base : keys_[theta]).is_null()) return "rope_theta is null";
+    // Only its size tells the 13B model's config from the 7B's.
+    if (model_.is(Quirk::Baichuan) && (count_ == 40 || keys_["hidden_size"].number_or(0) == 5120)) {
+      return "Baichuan 13B has ALiBi";
+    }
     return nullptr;
   }
 
-  // DeepSeek-V4 keys its parameters by two names of its own.
-  std::string parameter_name(const std::string& layer_type) const {
-    if (!is("deepseek_v4")) return layer_type;
-    if (listed(layer_type, "compressed_sparse_attention heavily_compressed_attention")) return "compress";
-    return layer_type == sliding_attention ? "main" : layer_type;
+  // DeepSeek-V4 keys its parameters by two names of its own, and its layers are reported by those.
+  std::string reported_name(const std::string& type) const {
+    if (!model_.is(Quirk::DeepseekV4)) return type;
+    return type == sliding_attention ? "main" : std::string(kind_of(type));
   }
 
-  // Whether a list gives each layer its own base or fraction.
-  bool varies_by_layer() const { return is("granite_swa granitemoe_swa step3p5"); }
-
-  // Layer i's entry in a list that has one for each layer.
-  static Value entry(const Value& list, Index i) {
-    require(i < list.length(), "{} has no entry for layer {}; it needs one for each layer", list.key(), i);
-    return list.item(i);
-  }
-
-  std::vector<Layer> layers() const {
-    const Value listed_types = keys["layer_types"] | keys["layers_block_type"];
-    const Index count = layer_count(listed_types);
+  std::vector<Layer> all() const {
     const bool is_on = switched_off() == nullptr;
-    std::vector<Layer> all;
-    for (Index i = 0; i < count; ++i) {
-      std::string name = listed_types ? parameter_name(entry(listed_types, i).text()) : default_layer_type(i, count);
-      if (is(gemma4_family) && i == count - 1) name = full_attention;
+    std::vector<Layer> layers;
+    for (Index i = 0; i < count_; ++i) {
+      std::string name = listed_ ? reported_name(entry(listed_, i * stride_).text()) : default_type(i);
+      if (model_.has(GlobalHead) && i == count_ - 1) name = full_attention;
       require(!name.empty() && name.size() <= 64 && name.find(' ') == std::string::npos,
               "layer_types holds \"{}\"; a type is 1 to 64 characters without spaces", name.c_str());
-      all.push_back({name, is_on && rotates(name, i, count)});
+      layers.push_back({name, is_on && rotates(name, i)});
     }
-    return all;
-  }
-
-  static bool is_attention(const std::string& layer_type) {
-    return !listed(layer_type, "conv linear_attention mamba recurrent");
+    return layers;
   }
 
  private:
-  // Steps one level towards the text model, if there is one.
-  bool unwrap(bool lenient) {
-    if (find_row(models, type)) return false;
-    const std::string inner = wrapped_type(type);
-    const Value text = keys["text_config"] | keys["thinker_config"];
-    if (inner.empty() && !(lenient && text)) return false;
-    if (text) {
-      type = text["model_type"] ? text["model_type"].text() : inner;
-      if (inner == "deepseek_v3" && type == "kimi_k2") type = inner;
-      keys = text;
-    } else if (keys["depth"] && !keys["vision_config"]) {
-      type += "_vision";  // Published vision configs carry their parent's model_type.
-    } else {
-      require(is(flat_wrappers), "text_config is missing; {} keeps its text model there", type.c_str());
-      type = inner;
-    }
-    return true;
+  Index count() const {
+    // Each of LongCat's layers attends twice.
+    if (model_.is(Quirk::Longcat) && keys_["num_layers"]) return 2 * keys_["num_layers"].whole(1, max_layers / 2);
+    if (const Value given = model_.setting("num_hidden_layers")) return given.whole(1, max_layers);
+    const Value list = listed_ | model_.first_of(keys_, "no_rope_layers layer_rope_theta compress_ratios");
+    if (!list || list.length() == 0) return model_.row.layers;
+    require(list.length() <= max_layers, "{} lists over {} layers", list.key(), max_layers);
+    return list.length();
   }
 
-  Index layer_count(const Value& listed_types) const {
-    if (is("longcat_flash") && keys["num_layers"]) return 2 * keys["num_layers"].whole(1, max_layers / 2);
-    const Value count = keys["num_hidden_layers"] | keys["n_layer"] | keys["n_layers"] |
-                        keys["decoder_num_hidden_layers"] | keys["depth"];
-    if (count) return count.whole(1, max_layers);
-    for (const Value& list :
-         {listed_types, keys["no_rope_layers"], keys["layer_rope_theta"], keys["compress_ratios"]}) {
-      if (!list || list.length() == 0) continue;
-      require(list.length() <= max_layers, "{} lists over {} layers", list.key(), max_layers);
-      return list.length();
+  std::string default_type(Index i) const {
+    switch (model_.family.quirk) {
+      case Quirk::DeepseekV4: {
+        const Value ratios = keys_["compress_ratios"];
+        return ratios && entry(ratios, i).whole(0, max_max_position) == 0 ? "main" : "compress";
+      }
+      case Quirk::Llama4: return is_marked(i) ? "chunked_attention" : full_attention;
+      case Quirk::Bamba: return holds_index(keys_["attn_layer_indices"], i) ? full_attention : linear_attention;
+      case Quirk::Lfm2:
+        return !keys_["full_attn_idxs"] || holds_index(keys_["full_attn_idxs"], i) ? full_attention : "conv";
+      default: break;
     }
-    return row.layers;
-  }
-
-  static bool holds(const Value& indices, Index i) {
-    for (Index k = 0; indices && k < indices.length(); ++k) {
-      if (indices.item(k).whole(0, max_max_position) == i) return true;
-    }
-    return false;
-  }
-
-  Index dense_prefix() const {
-    const Value count = keys["first_k_dense_replace"];
-    return is("cohere2_moe") && count ? count.whole(0, max_layers) : 0;
-  }
-  Index dense_prefix_period() const { return keys["prefix_dense_sliding_window_pattern"].size_or(1); }
-
-  std::string default_layer_type(Index i, Index count) const {
-    if (const LayerPattern* pattern = find_row(layer_patterns, type)) return patterned_type(*pattern, i, count);
-    if (is("deepseek_v4")) {
-      const Value ratios = keys["compress_ratios"];
-      return ratios && entry(ratios, i).whole(0, max_max_position) == 0 ? "main" : "compress";
-    }
-    if (is("llama4_text")) return marked_to_rotate(i) ? "chunked_attention" : full_attention;
-    if (is("bamba")) return holds(keys["attn_layer_indices"], i) ? full_attention : linear_attention;
-    if (is("lfm2") && keys["full_attn_idxs"]) return holds(keys["full_attn_idxs"], i) ? full_attention : "conv";
-    if (is("granitemoehybrid")) return linear_attention;
-    if (is("zamba2")) return (i > 0 && i <= 42 && i % 6 == 0) || i == 47 || i == 51 ? "hybrid" : linear_attention;
-    if (is("falcon_h1 zaya")) return "hybrid";
-    if (is("axk2 deepseek_v32 glm_moe_dsa hy_v4")) return "deepseek_sparse_attention";
-    if (is("recurrent_gemma")) {
-      const Value blocks = keys["block_types"];
-      if (!blocks) return i % 3 == 2 ? "attention" : "recurrent";
+    const Value blocks = keys_["block_types"], marks = keys_["hybrid_layer_pattern"],
+                windowed = keys_["use_sliding_window"];
+    if (model_.is(Quirk::RecurrentGemma) && blocks)
       return entry(blocks, i % std::max(Index{1}, blocks.length())).text();
+    if (model_.is(Quirk::Mimo) && marks) return entry(marks, i).whole(0, 1) == 1 ? sliding_attention : full_attention;
+    if (model_.is(Quirk::Dots3) && windowed && !windowed.flag()) return type_of('i');
+    if (model_.is(Quirk::OlmoHybrid) && count_ < 4 && i == count_ - 1) return full_attention;
+    if (*model_.row.pattern != '\0') return type_of(pattern_letter(i));
+    const Value from = keys_["max_window_layers"];
+    if (keys_["sliding_window"].is_null() || !windowed.is_flag() || !windowed.flag() || !from) return full_attention;
+    const bool is_late = i >= from.whole(0, max_layers);
+    return (model_.is(Quirk::Qwen2Moe) ? i % 2 == 0 && !is_late : is_late) ? sliding_attention : full_attention;
+  }
+
+  static std::string type_of(char letter) {
+    for (const char* type : {sliding_attention, linear_attention, "indexed_attention", "window_attention", "conv",
+                             "hybrid", "recurrent"}) {
+      if (*type == letter) return type;
     }
-    return slides(i) ? sliding_attention : full_attention;
+    return full_attention;
   }
 
-  bool slides(Index i) const {
-    if (keys["sliding_window"].is_null()) return false;
-    if (is("ministral muse_glimmer_assistant")) return true;
-    const Value enabled = keys["use_sliding_window"], from = keys["max_window_layers"];
-    if (!enabled.is_flag() || !enabled.flag() || !from) return false;
-    return is("qwen2_moe") ? i % 2 == 0 && i < from.whole(0, max_layers) : i >= from.whole(0, max_layers);
-  }
-
-  std::string patterned_type(const LayerPattern& pattern, Index i, Index count) const {
-    const Value given = keys[pattern.period_key];
-    bool full = false;
-    if (is("exaone4 exaone_moe") && given.is_text() && !given.text().empty()) {  // Such as "LLLG".
-      full = given.text()[static_cast<std::size_t>(i) % given.text().size()] == 'G';
-    } else if (i < dense_prefix()) {
-      full = is_full_layer(i, dense_prefix_period(), false);
-    } else if (is("muse_glimmer_text")) {
-      full = is_full_layer(count - 1 - i, pattern.period, true);
-    } else {
-      full = is_full_layer(i - dense_prefix(), given.size_or(pattern.period), pattern.full_first);
+  char pattern_letter(Index i) const {
+    const std::string_view pattern = model_.row.pattern, cycle = pattern.substr(pattern.find('|') + 1);
+    const Value period = keys_[model_.row.period_key];
+    if (model_.has(LastFull) && i == count_ - 1) return 'f';
+    if (i < dense_prefix()) return is_full_layer(i, dense_prefix_period(), false) ? 'f' : 's';
+    i = model_.has(FromLast) ? count_ - 1 - i : i - dense_prefix();
+    const auto at = static_cast<std::size_t>(i);
+    if (at + 1 + cycle.size() < pattern.size()) return pattern[at];
+    if (!period) return cycle[at % cycle.size()];
+    if (period.is_text() && !period.text().empty()) {  // Such as EXAONE's "LLLG".
+      return period.text()[at % period.text().size()] == 'G' ? 'f' : 's';
     }
-    if (i == 0 && is("mimo_v2_flash")) full = true;
-    if (i == count - 1 && (is("neomme") || (is("olmo_hybrid") && count < pattern.period))) full = true;
-    return !full ? pattern.other_type : is("qwen4_exp_text") ? "qwen_sparse_attention" : full_attention;
+    const bool full_first = cycle.front() == 'f';
+    return is_full_layer(i, period.size_or(0), full_first) == full_first ? cycle.front() : cycle.back();
   }
 
-  // Despite its name, no_rope_layers holds 1 for a layer that rotates.
-  bool marked_to_rotate(Index i) const {
-    const Value marks = keys["no_rope_layers"];
-    if (!marks || marks.length() == 0) return (i + 1) % keys["no_rope_layer_interval"].size_or(4) != 0;
+  // Cohere 2 MoE starts with dense layers, which have a pattern of their own.
+  Index dense_prefix() const {
+    const Value count = keys_["first_k_dense_replace"];
+    return model_.is(Quirk::Cohere2Moe) && count ? count.whole(0, max_layers) : 0;
+  }
+  Index dense_prefix_period() const { return keys_["prefix_dense_sliding_window_pattern"].size_or(1); }
+
+  bool is_marked(Index i) const {
+    const Value marks = keys_["no_rope_layers"];
+    if (!marks || marks.length() == 0) return (i + 1) % keys_["no_rope_layer_interval"].size_or(4) != 0;
     const Value mark = entry(marks, i);
     return mark.is_flag() ? mark.flag() : mark.whole(0, 1) == 1;
   }
 
-  bool rotates(const std::string& name, Index i, Index count) const {
-    if (!is_attention(name) || parameters()[name].is_null()) return false;
-    const bool sliding = name == sliding_attention, windowless = keys["sliding_window"].is_null();
-    if (is("llama4_text smollm3")) return marked_to_rotate(i);
-    if (is("afmoe")) return sliding;
-    if (is("cohere2")) return sliding && !windowless;
-    if (is("exaone4 exaone_moe")) return sliding || windowless;
-    if (is("cohere2_moe")) {
-      const bool dense =
-          keys["mlp_layer_types"] ? entry(keys["mlp_layer_types"], i).text() == "dense" : i < dense_prefix();
-      return (sliding && !windowless) || (dense && dense_prefix_period() == 1);
+  bool rotates(const std::string& name, Index i) const {
+    if (!is_attention(name) || parameters_[name].is_null()) return false;
+    if (const TypeDefaults* defaults = find_type_defaults(model_, name)) return parameters_[name] || defaults->base > 0;
+    if (model_.has(MarkedLayers)) return is_marked(i);
+    const Value bases = keys_["layer_rope_theta"], crossing = keys_["cross_attention_layers"];
+    if (bases && (model_.is(Quirk::GraniteSwa) || model_.is(Quirk::Muse))) return entry(bases, i).number_or(0) != 0;
+    if (model_.is(Quirk::Muse)) return (count_ - 1 - i) % 4 != 0;
+    if (model_.is(Quirk::Mllama)) return crossing ? !holds_index(crossing, i) : i % 5 != 3 || i > 38;
+    if (model_.is(Quirk::Cohere2Moe) && dense_prefix_period() == 1) {
+      const Value mlps = keys_["mlp_layer_types"];
+      if (mlps ? entry(mlps, i).text() == "dense" : i < dense_prefix()) return true;
     }
-    if (is("mllama_text_model")) {
-      return keys["cross_attention_layers"] ? !holds(keys["cross_attention_layers"], i) : i % 5 != 3 || i > 38;
+    if (keys_["sliding_window"].is_null() && (model_.has(NeedsWindow) || model_.has(WindowlessRotates))) {
+      return model_.has(WindowlessRotates);
     }
-    if (is("granite_swa granitemoe_swa muse_glimmer_text") && keys["layer_rope_theta"]) {
-      const Value base = entry(keys["layer_rope_theta"], i);
-      return base && base.number() != 0;
-    }
-    return !is("muse_glimmer_text") || (count - 1 - i) % 4 != 0;
+    return !model_.has(SlidingOnly) || name == sliding_attention;
   }
+
+  const Model<Json>& model_;
+  const Value& keys_;
+  Value listed_, parameters_;
+  Index count_ = 0, stride_ = 1;
 };
 
 }  // namespace detail::hf

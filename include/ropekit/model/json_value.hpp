@@ -53,6 +53,21 @@ class JsonValue {
   // `i` is below length().
   JsonValue item(Index i) const { return {&Adapter::item(*node_, static_cast<std::size_t>(i)), key_}; }
 
+  // Whether two values are the same, an absent one being null. Anything nested deeper than rope parameters is not.
+  bool equals(const JsonValue& other, int depth = 3) const {
+    if (!*this || !other) return !*this && !other;
+    if (depth == 0 || !other.is(Adapter::kind(*node_))) return false;
+    if (!is_list() && !is_object()) {
+      return is_text() ? text() == other.text() : is_flag() ? flag() == other.flag() : number() == other.number();
+    }
+    bool same = size() == other.size();
+    for (Index i = 0; same && is_list() && i < length(); ++i) same = item(i).equals(other.item(i), depth - 1);
+    for (const JsonValue& member : is_object() ? members() : std::vector<JsonValue>()) {
+      same = same && member.equals(other[member.key_], depth - 1);
+    }
+    return same;
+  }
+
   double number() const {
     expect(is(JsonKind::Number), "a number");
     const double value = Adapter::number(*node_);

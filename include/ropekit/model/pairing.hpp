@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "gguf_models.hpp"
-#include "hf_models.hpp"
+#include "hf_families.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 
@@ -17,8 +17,10 @@ inline RopeKind pairing_of(std::string_view architecture, WeightFormat format) {
   using namespace detail;
   std::string name(architecture);
   if (format == WeightFormat::Safetensors) {
-    while (!find_row(hf::models, name) && !hf::wrapped_type(name).empty()) name = hf::wrapped_type(name);
-    const hf::Model* model = find_row(hf::models, name);
+    while (!hf::find_defaults(name) && hf::find_wrapper(name)) name = hf::find_wrapper(name)->text;
+    hf::refuse_if_unreadable(name);
+    require(!listed(name, hf::types_without_rope), "{} does not use RoPE", name.c_str());
+    const hf::Defaults* model = hf::find_defaults(name);
     require(model != nullptr, "model_type \"{}\" is unknown; set Config::kind from the model's code", name.c_str());
     return (model->traits & hf::Adjacent) != 0 ? RopeKind::Interleaved : RopeKind::SplitHalf;
   }

@@ -1,4 +1,5 @@
 """Drives one transformers model's rotary module and apply function. Allocates no weights."""
+import contextlib
 import copy
 import importlib
 import inspect
@@ -60,7 +61,7 @@ class Peer:
             rot = self.rotary_cls(cfg)
             section = getattr(rot, "mrope_section", None)
             section = section[layer_type] if isinstance(section, dict) else section
-            self.axes = len(section) if section else 2 if self.vision or hasattr(rot, "recomposition_frequencies") else 1
+            self.axes = len(section) if section else 2 if self.vision else 1
             self.rotary_dim = self.head_dim if self.vision else 2 * len(self._attr(rot, "inv_freq"))
         at_end = self.latent or cfg.model_type == "deepseek_v4"
         self.offset = self.head_dim - self.rotary_dim if at_end else 0
@@ -70,12 +71,10 @@ class Peer:
             return None
         kinds = list(getattr(self.cfg, "layer_types", None) or [])
         index = kinds.index(self.layer_type) if self.layer_type in kinds else 0
-        extra = {"layer_idx": index} if "layer_idx" in inspect.signature(cls.__init__).parameters else {}
-        try:
-            with torch.device("meta"):
+        for extra in ({"layer_idx": index}, {}):
+            with contextlib.suppress(TypeError), torch.device("meta"):
                 return cls(self.cfg, **extra)
-        except Exception:  # noqa: BLE001 (some attention layers need more than a config)
-            return None
+        return None
 
     def _attr(self, rot, name, default=None):
         return getattr(rot, f"{self.layer_type}_{name}", getattr(rot, name, default))
@@ -87,6 +86,8 @@ class Peer:
     def __call__(self, x, positions):
         """x: [rows, head_dim]. A fresh module each time, so nothing is left from an earlier length."""
         rows, fn = len(x), getattr(self.mod, self.apply_name)
+        if isinstance(fn, torch.nn.Module):  # A wrapper that lets a kernel stand in for the function.
+            fn = inspect.getclosurevars(type(fn).forward).nonlocals["func"]
         x = torch.as_tensor(np.asarray(x), dtype=torch.float32)
         pos = torch.as_tensor(np.atleast_2d(np.asarray(positions)))
         if self.seq_len:  # the modules take the length from the largest position they see
