@@ -27,7 +27,8 @@ std::string read_text(const std::filesystem::path& path) {
 }
 
 // As Python's json module reads it: Infinity and NaN are numbers, and of two equal keys the last counts.
-Json::Value parse(const std::filesystem::path& path) {
+Json::Value parse(std::filesystem::path path) {
+  if (std::filesystem::is_directory(path)) path /= "config.json";
   Json::CharReaderBuilder settings;
   Json::CharReaderBuilder::strictMode(&settings.settings_);
   settings["allowSpecialFloats"] = true;
@@ -41,14 +42,31 @@ Json::Value parse(const std::filesystem::path& path) {
   throw std::runtime_error(path.string() + " is not JSON in UTF-8: " + errors);
 }
 
+std::string name_in(const Json::Value& json) {
+  return json["model_type"].isString() ? json["model_type"].asString() : "model";
+}
+
+bool has_vision_tower(const Json::Value& json) {
+  try {
+    vision_config_from_hf(json);
+    return true;
+  } catch (const Error&) {
+    return false;  // --vision gives the reason.
+  }
+}
+
 }  // namespace
 
-Model read_model(std::filesystem::path path, RopeKind pairing) {
-  if (std::filesystem::is_directory(path)) path /= "config.json";
+Model read_vision_tower(const std::filesystem::path& path) {
+  const Json::Value json = parse(path);
+  const Config config = vision_config_from_hf(json);
+  return {name_in(json) + " vision tower", {{"", {}, config}}, {}, true};
+}
+
+Model read_model(const std::filesystem::path& path, RopeKind pairing) {
   const Json::Value json = parse(path);
   const std::vector<Layer> layers = layers_from_hf(json, pairing);
-  const Json::Value& type = json["model_type"];
-  Model model{type.isString() ? type.asString() : "model", {}, {}, known_pairing_from_hf(json) != RopeKind::Unset};
+  Model model{name_in(json), {}, {}, known_pairing_from_hf(json) != RopeKind::Unset, has_vision_tower(json)};
 
   Index index = 0;
   for (const Layer& layer : layers) {

@@ -18,10 +18,12 @@ struct Model {
   std::vector<Rotation> rotations;
   std::vector<ropekit::Index> layers_without_rope;
   bool pairing_is_known = false;  ///< If not, it is only what the user stated.
+  bool has_vision_tower = false;  ///< One that rotates, for `read_vision_tower`.
 };
 
 /// `path` is a config.json or its folder. `pairing` may be Unset for a model type that ropekit knows.
-Model read_model(std::filesystem::path path, ropekit::RopeKind pairing);
+Model read_model(const std::filesystem::path& path, ropekit::RopeKind pairing);
+Model read_vision_tower(const std::filesystem::path& path);
 
 /// Sets the length for the schemes that pick their frequencies by it; to `max_position` if none is given.
 void choose_sequence_length(ropekit::Config& config, std::optional<ropekit::Index> length);

@@ -251,6 +251,7 @@ std::string as_table(const Model& model) {
   }
   if (!model.layers_without_rope.empty())
     table += fmt::format("No RoPE in layers {}\n\n", runs(model.layers_without_rope));
+  if (model.has_vision_tower) table += "The vision tower has its own RoPE; --vision shows it.\n\n";
   return table + as_cpp(model);
 }
 
