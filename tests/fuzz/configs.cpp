@@ -42,5 +42,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     attempt([&] { return ropekit::config_from_gguf(lookup, layer_type, pairing); });
   }
   attempt([&] { return ropekit::layer_config_from_hf(document, 1); });
+  attempt([&] { return ropekit::vision_config_from_hf(document); });
   return 0;
 }

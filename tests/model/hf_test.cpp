@@ -162,6 +162,8 @@ TEST_CASE("layers that do not rotate are reported") {
   CHECK(rotating("cohere2_moe", six + ", 'sliding_window': null, 'first_k_dense_replace': 1") == "100000");
   CHECK(rotating("muse_spark_text", "'layer_rope_theta': [7, 0, 7]") == "101");
   CHECK(rotating("mllama_text_model", six + ", 'cross_attention_layers': [1]") == "101111");
+  CHECK(rotating("muse_spark_text", "'layer_types': ['sliding_attention', 'sliding_attention']") == "10");
+  CHECK(rotating("kimi_k25_vision", "'vt_num_hidden_layers': 2") == "11");
   CHECK(rotating("olmo_hybrid", "'num_hidden_layers': 2") == "01");
   CHECK(rotating("falcon", six + ", 'alibi': true") == "000000");
   CHECK(rotating("cohere_compass_text",
@@ -200,6 +202,7 @@ TEST_CASE("keys that only some models have are followed") {
   CHECK(read("mimo_v2", "'partial_rotary_factor': 0.5", "full_attention").rotary_dim == 96);
   CHECK(read("mimo_v2_flash", "'swa_head_dim': 96, 'swa_rope_theta': 7", "sliding_attention").rotary_dim == 32);
   CHECK(read("mimo_v2_flash", "'swa_rope_theta': 7", "sliding_attention").base == 7);
+  CHECK(read("mimo_v2", "'rope_parameters': {'rope_theta': 7}", "full_attention").base == 7);
   CHECK(read("dots3_note_text", "'swa_rope_theta': 7", "sliding_attention").base == 7);
   CHECK(read("dots3_note_text", "'swa_qk_rope_head_dim': 32", "sliding_attention").head_dim == 224);
   CHECK(read("dots3_note_text", "'use_sliding_window': false").head_dim == 192);
@@ -207,6 +210,24 @@ TEST_CASE("keys that only some models have are followed") {
   CHECK(read("ergo", "'rope_parameters': {'rope_theta': 7}").base == 7);
   CHECK(read("deepseek_v32", "'layer_types': ['deepseek_sparse_attention']", "indexed_attention").head_dim == 192);
   CHECK(layers_from_hf(model("longcat_flash", "'num_layers': 3")).size() == 6);
+}
+
+TEST_CASE("a family's rules for bases, fractions and lengths are followed") {
+  const std::string nested = "'rope_parameters': {'main': {'rope_theta': 7}, 'compress': {'rope_theta': 9}}";
+  CHECK(read("deepseek_v4", nested + ", 'rope_scaling': {" + yarn + "}", "compress").base == 9);
+  CHECK(read("deepseek_v4", nested, "sliding_attention").base == 7);
+  CHECK(read("deepseek_v4", "'rope_scaling': {'rope_theta': 7, " + yarn + "}", "compress").base == 16e4);
+  CHECK(read("deepseek_v4", "'partial_rotary_factor': 0.25", "compress").rotary_dim == 128);
+  const std::string sliding = "'rope_theta': 7, 'rope_parameters': {'sliding_attention': {}}";
+  CHECK(read("olmo3", sliding, "sliding_attention").base == 5e5);
+  CHECK(read("mimo_v2_flash", sliding, "sliding_attention").rotary_dim == 64);
+  CHECK(read("dots3_note_text", "'rope_theta': 7, 'rope_parameters': {'rope_type': 'default'}", "sliding_attention")
+            .base == 7);
+  CHECK(read("stablelm", "'head_dim': 256").head_dim == 80);
+  CHECK(std::get<NtkScaling>(read("hunyuan_v1_moe", "'rope_scaling': {'type': 'dynamic', 'alpha': 8}").scaling).alpha ==
+        8);
+  const Config phi = read("phi3", "'head_dim': 4, 'max_position_embeddings': 8192, 'rope_scaling': {" + longrope + "}");
+  CHECK(std::get<LongRopeScaling>(phi.scaling).original_max_position == 4096);
 }
 
 TEST_CASE("layer types follow a family's own keys") {
@@ -222,7 +243,8 @@ TEST_CASE("layer types follow a family's own keys") {
   CHECK(letters("llama4_text", "'no_rope_layers': [0, 1, 0, 1]") == "fcfc");
   CHECK(letters("recurrent_gemma", "'block_types': ['attention', 'recurrent']") == "arar");
   CHECK(letters("deepseek_v4", "'compress_ratios': [0, 4, 128, 0]") == "mccm");
-  CHECK(letters("gemma4_text", "'sliding_window': 8") == "sssf");
+  CHECK(letters("gemma4_text", "'layer_types': ['s', 's', 's', 's']") == "sssf");
+  CHECK(letters("muse_glimmer_text", "'sliding_window': 8") == "sssf");
   CHECK(letters("dory", "'layer_types': ['sliding_attention', 'mlp', 'full_attention', 'mlp']") == "sf");
 }
 
@@ -383,6 +405,7 @@ TEST_CASE("what cannot be followed is refused by name") {
       {"molmo", "'rope_impl': 'cockatoo'", "rope_impl"},
       {"nomic_bert", "'rotary_emb_scale_base': 512", "xPos"},
       {"phimoe", "'rope_scaling': {'type': 'linear', 'factor': 2}", "rope_type"},
+      {"mimo_v2", "'rope_scaling': {'type': 'linear', 'factor': 2}", "no layer type"},
       {"granitemoehybrid", "", "position_embedding_type"},
       {"esm", "", "position_embedding_type"},
       {"zamba2", "", "use_mem_rope"},

@@ -209,7 +209,7 @@ struct Model {
 
   void refuse_misspelt_keys() const {
     const std::vector<std::string> proper = words(
-        "rope_scaling rope_parameters rope_theta partial_rotary_factor rotary_dim rotary_pct rotary_emb_base head_dim "
+        "rope_scaling rope_parameters rope_theta partial_rotary_factor rotary_dim rotary_pct rotary_emb_base "
         "rope_interleave rope_local_base_freq max_position_embeddings original_max_position_embeddings");
     for (const Value& member : keys.members()) {
       const std::string letters = letters_of(member.key());

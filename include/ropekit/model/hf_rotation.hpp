@@ -92,6 +92,8 @@ class Rotation {
             "rope_type \"{}\" is unknown; it must be default, linear, dynamic, yarn, longrope, llama3 or proportional. "
             "For another scheme, put its CustomFrequencies in a Config",
             type_.c_str());
+    require(type_ == "default" || !legacy_ || !model_.is(Quirk::Mimo), "{} names no layer type to scale",
+            legacy_.key());
     require(type_ == "default" ||
                 (model_.is(Quirk::Phi3) || model_.is(Quirk::PhiMoe) ? type_ == "longrope" : !model_.has(Unscaled)),
             "rope_type is {}, which {} does not implement; remove it, and set Config::scaling if you mean it",

@@ -28,7 +28,8 @@ STACKS = {"t5_gemma_module": "T5GemmaEncoder", "roformer": "RoFormerModel", "moo
 ALONE = {"blt_local_decoder", "blt_local_encoder", "deepseek_ocr2_encoder", "dia_decoder", "dots3_note_audio_encoder",
          "jetmoe", "liquid_codec_encoder", "mimi_decoder", "muse_glimmer_assistant", "pe_audio_video_encoder",
          "pe_video_encoder", "pocket_tts_audio_tokenizer_decoder", "voxtral_realtime_text", "t5gemma2_decoder"}
-# Types of which a run would show a part, and hide that no one Config fits. docs/models.md has the reasons.
+# Types that cannot be run here, or whose run would hide that no one Config fits.
+# docs/models.md has the reasons.
 NOT_RUN = {"blt", "edgetam_video", "sam2_video", "sam3_tracker_video",
            "clvp_encoder", "efficientloftr", "lightglue", "qwen2_5_omni_dit", "sam3_vit_model", "seamless_m4t", "vjepa2",
            "wav2vec2-bert", "wav2vec2-conformer"}
@@ -310,7 +311,7 @@ def measure(config):
     config._attn_implementation = config._experts_implementation = "eager"
     errors, ran = [], False
     if config.model_type in NOT_RUN:
-        raise NoConfig("it rotates something other than whole queries by their positions")
+        raise NoConfig("it is in NOT_RUN")
     with torch.no_grad(), Weightless(), mock.patch.object(transformers.PreTrainedModel, "post_init", lambda self: None):
         for cls in model_classes(type(config))[:2]:
             model = cls(config).eval()
