@@ -190,7 +190,7 @@ TEST_CASE("keys that only some models have are followed") {
   CHECK(std::holds_alternative<Llama3Scaling>(read("apertus").scaling));
   CHECK(read("hy_v4").kind == RopeKind::Interleaved);
   CHECK(frequencies(read("cohere_compass_text")).per_pair == frequencies({128}).per_pair);
-  CHECK(read("cohere_compass_text").axes.of_pair == interleaved_axes({24, 20, 20}).of_pair);
+  CHECK(read("cohere_compass_text", "'rope_parameters': {}").axes.of_pair == interleaved_axes({24, 20, 20}).of_pair);
   CHECK(read("bailing_hybrid", "'model_max_length': 99").max_position == 99);
   CHECK(read("bamba", "'partial_rotary_factor': 1").rotary_dim == 64);
   CHECK(read("gptj", "'rope_theta': 7, 'rotary_dim': null").rotary_dim == 256);

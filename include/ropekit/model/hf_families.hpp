@@ -24,7 +24,7 @@ inline constexpr Family families[] = {
     {"dbrx", 0, Quirk::Dbrx},
     {"deepseek internlm2 internlmxcomposer2 llava_llama minicpm", 0, {}, {}, "llama"},
     {"deepseek_v2", 0, Quirk::DeepseekV2},
-    {"deepseek_v4", Partial | KeepsFraction | RotaryDim | FlatParameters, Quirk::DeepseekV4,
+    {"deepseek_v4", KeepsFraction | RotaryDim | FlatParameters, Quirk::DeepseekV4,
      {{"compress", "compress_rope_theta"}, {"rotary_dim", "qk_rope_head_dim"}}},
     {"diffusion_gemma_text embedding_gemma2_text gemma4_text gemma4_unified_text", GlobalHead},
     {"dory", 0, Quirk::Dory},

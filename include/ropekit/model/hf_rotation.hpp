@@ -63,7 +63,7 @@ class Rotation {
               model_.type.c_str());
       if (kind_of(member.key()) == kind_of(layer_type_)) own_ = nested[layer_type_] | member;
     }
-    require(own_ || defaults_ || model_.spelling(layer_type_) || (!either && model_.is(Quirk::Compass)),
+    require(own_ || defaults_ || model_.spelling(layer_type_) || (either.is_empty() && model_.is(Quirk::Compass)),
             "rope_parameters has no entry for layer type {}", layer_type_.c_str());
   }
 
