@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21...3.25)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/ropekit/platform.hpp)
-file(STRINGS include/ropekit/platform.hpp version REGEX "^#define ROPEKIT_VERSION_")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/ropekit/version.hpp)
+file(STRINGS include/ropekit/version.hpp version REGEX "^#define ROPEKIT_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 # No language yet: installing headers needs no compiler.

@@ -85,7 +85,7 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
   });
   race.add("caller_table", [&] { table.apply(view, positions); });
   race.add("caller_table_pairs", [&] { ggml_table.apply(view, positions); });
-  race.add("norm", [&] { rope.apply(view, positions, RmsNorm{weight.data()}); });
+  race.add("norm", [&] { rope.apply(view, positions, RmsNorm{weight}); });
   race.add("norm/steps", [&] {
     native::plain_norm(work, weight.data(), x.data());
     rope.apply(view, positions);
@@ -95,7 +95,7 @@ void race_operations(benchmark::State& state, const Workload& work, bool by_toke
     rope.apply(view, positions);
     native::memory_floor(work, x.data());
   });
-  race.add("out_of_place", [&] { rope.apply(view, out, positions); });
+  race.add("out_of_place", [&] { rope.apply(view, ropekit::into(out), positions); });
   race.add("out_of_place/steps", [&] {
     std::copy_n(x.data(), count, y.data());
     rope.apply(out, positions);

@@ -111,7 +111,7 @@ void race_shape(benchmark::State& state, const Shape& shape, Type type) {
       continue;
     }
     enter_own("ropekit", x.data(), [&, view] { rope.apply(view, work.positions); });
-    enter_own("out_of_place", y.data(), [&, view, out] { rope.apply(view, out, work.positions); });
+    enter_own("out_of_place", y.data(), [&, view, out] { rope.apply(view, ropekit::into(out), work.positions); });
     enter_own("plain", x.data(), [&, tokens_first] { native::plain_loop(work, tokens_first, table, x.data()); });
 #ifdef __x86_64__
     if (!has_avx2 || type == Type::F16) continue;

@@ -47,12 +47,12 @@ function(append_once part)
   endif()
 endfunction()
 
+# These two go around everything else, the standard headers included.
+set_property(GLOBAL PROPERTY seen ropekit/host/hide_macros.hpp ropekit/host/restore_macros.hpp)
 take_includes(rope.hpp entry)
-# The parts go where rope.hpp includes them: after it sets the host's macros aside, and before it restores them.
-string(REGEX MATCH "^(.*)\n(// Macros.*#undef max\n)(.*)" entry "${entry}")
-set(introduction "${CMAKE_MATCH_1}")
-set(opening "${CMAKE_MATCH_2}")
-set(closing "${CMAKE_MATCH_3}")
+string(REGEX REPLACE "\n// clang-format.*" "" introduction "${entry}")
+file(READ "${root}/include/ropekit/host/hide_macros.hpp" opening)
+file(READ "${root}/include/ropekit/host/restore_macros.hpp" closing)
 get_property(body GLOBAL PROPERTY body)
 get_property(standard_headers GLOBAL PROPERTY standard_headers)
 list(REMOVE_DUPLICATES standard_headers)
@@ -71,6 +71,7 @@ ${licence}*/
 #define ROPEKIT_SINGLE_HEADER
 
 ${opening}${standard_headers}
-${body}${closing}
+${body}
+${closing}
 #endif  // ROPEKIT_SINGLE_HEADER
 ")

@@ -28,7 +28,7 @@ void rotate(ggml_tensor* out, const ggml_tensor* in, const ggml_tensor* position
   // The modes with sections have four positions per token, an axis at a time.
   const auto ids = ropekit::per_axis(static_cast<const std::int32_t*>(positions->data), frequencies.axes,
                                      positions->ne[0] / frequencies.axes);
-  rope.apply(view_of<const T>(in), view_of<T>(out), ids, part);
+  rope.apply(view_of<const T>(in), ropekit::into(view_of<T>(out)), ids, part);
 }
 
 // An exception must not unwind through ggml's C frames, and an op has no way to fail but ggml's own.

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "host/refuse.hpp"
 #include "scaling.hpp"
-#include "status.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 
@@ -26,7 +26,12 @@ inline const char* name(RopeKind kind) {
 }
 
 /// The instruction set that rotates.
-enum class Path { Portable, Avx2, Avx512, Avx512Bf16, Neon };
+enum class Path { Portable, Avx2, Avx512, Avx512Bf16, Neon, NeonBf16 };
+
+inline const char* name(Path path) {
+  constexpr const char* names[] = {"portable", "avx2", "avx512", "avx512-bf16", "neon", "neon-bf16"};
+  return static_cast<std::size_t>(path) < std::size(names) ? names[static_cast<std::size_t>(path)] : "unknown";
+}
 
 /// Which position axis drives each pair. axes.hpp builds the usual patterns.
 struct Axes {
@@ -51,18 +56,33 @@ struct Config {
   std::optional<Path> path{};  ///< The fastest that the CPU has if unset.
 };
 
+/// Frequencies in someone else's memory, and what goes with them.
+struct FrequencySpan {
+  const double* per_pair = nullptr;  ///< Radians per position.
+  Index pairs = 0;
+  double gain = 1;                             ///< Multiplies the rotated span.
+  const std::uint8_t* axis_of_pair = nullptr;  ///< As in `Axes`.
+  int axes = 1;
+  bool spatial = false;
+  double softmax_factor = 1;            ///< What the engine must multiply its softmax scale by (DeepSeek).
+  std::optional<Index> valid_length{};  ///< Dynamic NTK and short LongRoPE hold only for positions below this.
+};
+
 namespace detail {
+
+// No published model has a wider head. Up to this, a call stays within 16 KiB of stack.
+inline constexpr Index usual_head_dim = 512;
 
 inline Index rotary_dim_of(const Config& config) { return config.rotary_dim.value_or(config.head_dim); }
 
 inline bool check_span(Status& status, const Config& config) {
   const Index head = config.head_dim, rotary = rotary_dim_of(config), offset = config.rotary_offset;
-  if (head < 2 || head > max_head_dim) return status.refuse("head_dim is {}; it must be 2 to {}", head, max_head_dim);
+  if (head < 2 || head > max_head_dim) return refuse(status, "head_dim is {}; it must be 2 to {}", head, max_head_dim);
   if (rotary < 2 || rotary > head || rotary % 2 != 0) {
-    return status.refuse("rotary_dim is {}; it must be even and 2 to head_dim ({})", rotary, head);
+    return refuse(status, "rotary_dim is {}; it must be even and 2 to head_dim ({})", rotary, head);
   }
   return (offset >= 0 && offset <= head - rotary) ||
-         status.refuse("rotary_offset is {}; it must be 0 to head_dim - rotary_dim ({})", offset, head - rotary);
+         refuse(status, "rotary_offset is {}; it must be 0 to head_dim - rotary_dim ({})", offset, head - rotary);
 }
 
 }  // namespace detail

@@ -1,38 +1,53 @@
-// The element types, and the scalar conversions between them.
+// The element types besides float and double, and the scalar conversions between them.
 #pragma once
 
-#include <type_traits>
-
-#include "platform.hpp"
+#include "host/bits.hpp"
+#include "host/traits.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
 
-/// IEEE binary16. Conversion from float rounds to nearest even. Integer arithmetic alone, so that flush-to-zero
-/// modes change nothing.
+// A float with fewer exponent bits than `float`. Codes from `Special` up are infinities or NaNs, a value too large
+// becomes the code `Overflow`, and `NaN` is the NaN that is written. Sizes here are bits without the sign.
+template <int ExponentBits, int MantissaBits, int Special, int Overflow, int NaN>
+struct SmallFloat {
+  static constexpr int mantissa = MantissaBits, bias = (1 << (ExponentBits - 1)) - 1, dropped = 23 - mantissa;
+  static constexpr int sign = ExponentBits + mantissa, special = Special, nan = NaN;
+  static constexpr int rebias = (127 - bias) << 23, least_normal = rebias + (1 << 23);
+  static constexpr int largest = rebias + (Overflow << dropped);
+  static constexpr float subnormal_step = 1.0F / (1 << (bias + mantissa - 1));
+
+  // To nearest even. Integer arithmetic alone, so that rounding and flush-to-zero modes change nothing.
+  static int narrow(float value) {
+    const auto word = bit_cast<std::int32_t>(value);
+    const int size = word & 0x7fffffff, clamped = size < largest ? size : largest;
+    const bool normal = size >= least_normal;
+    const int kept = normal ? clamped - rebias : (size & 0x7fffff) | 0x800000;
+    const int shift = dropped + (normal ? 0 : (least_normal >> 23) - (size >> 23));
+    const int code = shift > 24 ? 0 : (kept + (1 << (shift - 1)) - 1 + (kept >> shift & 1)) >> shift;
+    return (word < 0 ? 1 << sign : 0) | (size > 0x7f800000 ? nan : code);
+  }
+
+  static float widen(int code) {
+    const int size = code & ((1 << sign) - 1);
+    const int word = size < 1 << mantissa ? bit_cast<int>(static_cast<float>(size) * subnormal_step)
+                                          : ((size << dropped) + rebias) | (size < special ? 0 : 0x7f800000);
+    return bit_cast<float>(size == code ? word : word | INT32_MIN);
+  }
+};
+
+using Binary16 = SmallFloat<5, 10, 0x7c00, 0x7c00, 0x7e00>;
+using E4m3 = SmallFloat<4, 3, 0x7f, 0x7e, 0x7f>;
+
+}  // namespace detail
+
+/// IEEE binary16. Conversion from float rounds to nearest even.
 struct float16 {
   std::uint16_t bits;
 
   float16() = default;
-  explicit float16(float value) {
-    const auto word = detail::bit_cast<std::uint32_t>(value);
-    const std::uint32_t size = word & 0x7fffffff;
-    std::uint32_t half = 0;
-    if (size >= 0x47800000) {
-      half = size > 0x7f800000 ? 0x7e00 : 0x7c00;
-    } else if (size > 0x33000000) {  // Anything up to half the smallest subnormal becomes zero.
-      const bool normal = size >= 0x38800000;
-      const std::uint32_t kept = normal ? size - 0x38000000 : (size & 0x7fffff) | 0x800000;
-      const std::uint32_t dropped = normal ? 13 : 126 - (size >> 23);
-      half = (kept + (1U << (dropped - 1)) - 1 + (kept >> dropped & 1)) >> dropped;
-    }
-    bits = static_cast<std::uint16_t>((word >> 16 & 0x8000) | half);
-  }
-  explicit operator float() const {
-    const std::uint32_t size = bits & 0x7fffU;
-    const std::uint32_t word = size < 0x400 ? detail::bit_cast<std::uint32_t>(static_cast<float>(size) * 0x1p-24F)
-                                            : (size << 13) + (size < 0x7c00 ? 0x38000000 : 0x70000000);
-    return detail::bit_cast<float>((bits & 0x8000U) << 16 | word);
-  }
+  explicit float16(float value) : bits(static_cast<std::uint16_t>(detail::Binary16::narrow(value))) {}
+  explicit operator float() const { return detail::Binary16::widen(bits); }
 };
 
 /// The upper half of a float. Conversion from float rounds to nearest even.
@@ -48,54 +63,71 @@ struct bfloat16 {
   explicit operator float() const { return detail::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
-/// Names the format of an engine's own half type or of a `uint16_t` or `void` buffer: `as<bfloat16>(pointer)`. Pass the
-/// result to ropekit, which touches memory as bytes; dereferencing it yourself would break the aliasing rules.
-template <class Format, class Stored>
-auto* as(Stored* data) {
-  static_assert(std::is_same_v<Format, float16> || std::is_same_v<Format, bfloat16>, "name float16 or bfloat16");
-  using Value = std::conditional_t<std::is_void_v<Stored>, Format, Stored>;
-  static_assert(sizeof(Value) == 2 && std::is_trivially_copyable_v<Value>, "the buffer must hold two-byte values");
-  return reinterpret_cast<std::conditional_t<std::is_const_v<Stored>, const Format, Format>*>(data);
-}
+/// The Open Compute Project's E4M3 (Micikevicius et al., arXiv:2209.05433), which is torch's `float8_e4m3fn`.
+/// Conversion from float rounds to nearest even and saturates at 448, infinities too. A NaN stays one.
+struct float8_e4m3 {
+  std::uint8_t bits;
+
+  float8_e4m3() = default;
+  explicit float8_e4m3(float value) : bits(static_cast<std::uint8_t>(detail::E4m3::narrow(value))) {}
+  explicit operator float() const { return detail::E4m3::widen(bits); }
+};
+
+/// ggml's block of 32 elements, each `scale * values[i]`. Sizes and strides of a view still count elements, and must
+/// be whole blocks. A block of zeros gets scale 0. One that holds a NaN or an infinity reads back as all NaN.
+struct q8_0 {
+  float16 scale;
+  std::int8_t values[32];
+};
 
 namespace detail {
 
-using Byte = unsigned char;
-
 template <class T>
-inline constexpr Index size_of = static_cast<Index>(sizeof(T));
-
-template <class T, class... Others>
-inline constexpr bool is_one_of = (std::is_same_v<T, Others> || ...);
-
-template <class T>
-struct Element {
-  static_assert(is_one_of<std::remove_const_t<T>, float, double, float16, bfloat16>,
-                "ropekit rotates float, double, ropekit::float16 or ropekit::bfloat16. Name the format of your own "
-                "half type with ropekit::as<>(), and dequantise integers first");
-  using Real = std::conditional_t<sizeof(T) == sizeof(double), double, float>;
-};
+inline constexpr bool is_element =
+    is_one_of<const T, const float, const double, const float16, const bfloat16, const float8_e4m3, const q8_0>;
 
 // The type that arithmetic on T is done in.
 template <class T>
-using RealOf = typename Element<T>::Real;
+using RealOf = std::conditional_t<std::is_same_v<const T, const double>, double, float>;
+
+// How many elements one T holds.
+template <class T>
+inline constexpr Index block_of = std::is_same_v<const T, const q8_0> ? 32 : 1;
 
 template <class T>
-auto* bytes_of(T* data) {
-  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Byte, Byte>*>(data);
+ROPEKIT_INLINE Index bytes_in(Index elements) {
+  return wrapping_product(elements / block_of<T>, size_of<T>);
 }
 
-template <class T>
-T read(const Byte* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
+// Compilers spell their half types in many ways, but of the two formats only binary16 can hold 257.
+template <class Half>
+using Holds257 = std::enable_if_t<static_cast<int>(static_cast<Half>(257.0F)) == 257>;
 
-template <class T>
-void write(Byte* to, const T& value) {
-  std::memcpy(to, &value, sizeof value);
+// Whether a buffer of `Stored` can hold `Format`: it is that type, or says nothing about its format.
+template <class Format, class Stored>
+constexpr bool may_hold() {
+  if constexpr (std::is_void_v<Stored> || is_element<Stored>) {
+    return is_one_of<Stored, void, Format>;
+  } else if constexpr (std::is_class_v<Stored> || std::is_integral_v<Stored> || std::is_enum_v<Stored>) {
+    return std::is_trivially_copyable_v<Stored> &&
+           (sizeof(Stored) == sizeof(Format) || (block_of<Format> > 1 && sizeof(Stored) == 1));
+  } else {
+    return sizeof(Stored) == 2 &&
+           std::is_same_v<Format, std::conditional_t<compiles<Holds257, Stored>, float16, bfloat16>>;
+  }
 }
 
 }  // namespace detail
+
+/// Names the format of a buffer of `void`, of integers or of an engine's own struct: `as<bfloat16>(pointer)`. Pass the
+/// result to ropekit, which touches memory as bytes; dereferencing it yourself would break the aliasing rules.
+template <class Format, class Stored>
+auto* as(Stored* data) {
+  constexpr bool named = detail::is_one_of<Format, float16, bfloat16, float8_e4m3, q8_0>;
+  static_assert(named, "as<>() names float16, bfloat16, float8_e4m3 or q8_0");
+  static_assert(!named || detail::may_hold<Format, std::remove_const_t<Stored>>(),
+                "as<>() converts nothing: this buffer's type has another size, or is another format");
+  return reinterpret_cast<std::conditional_t<std::is_const_v<Stored>, const Format, Format>*>(data);
+}
+
 ROPEKIT_NAMESPACE_END

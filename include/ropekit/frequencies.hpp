@@ -1,266 +1,21 @@
-// Config to a frequency per pair and one gain. Pure maths, in double; nothing later knows about scaling schemes.
+// What a config's base and scaling come to: a frequency for each pair, and one gain.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <vector>
 
-#include "config.hpp"
+#include "rows/scaler.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 
-/// Frequencies in someone else's memory, and what goes with them.
-struct FrequencySpan {
-  const double* per_pair = nullptr;  ///< Radians per position.
-  Index pairs = 0;
-  double gain = 1;                             ///< Multiplies the rotated span.
-  const std::uint8_t* axis_of_pair = nullptr;  ///< As in `Axes`.
-  int axes = 1;
-  bool spatial = false;
-  double softmax_factor = 1;            ///< What the engine must multiply its softmax scale by (DeepSeek).
-  std::optional<Index> valid_length{};  ///< Dynamic NTK and short LongRoPE hold only for positions below this.
-};
-
-namespace detail {
-
-// Real frequencies and gains are near or below 1. The cap keeps every angle finite and every gain an f32.
-inline constexpr double max_magnitude = 1e9;
-
-inline bool check_axes(Status& status, const FrequencySpan& span) {
-  if (span.axes < 1 || span.axes > max_axes || (span.axes > 1 && span.axis_of_pair == nullptr)) {
-    return status.refuse("axes is {}; it must be 1, or up to {} with an axis for each pair", span.axes, max_axes);
-  }
-  for (Index j = 0; span.axis_of_pair != nullptr && j < span.pairs; ++j) {
-    if (span.axis_of_pair[j] >= span.axes) {
-      return status.refuse("pair {} has axis {}; there are {} axes", j, span.axis_of_pair[j], span.axes);
-    }
-  }
-  return true;
-}
-
-inline bool check_frequencies(Status& status, const FrequencySpan& span, Index pairs) {
-  if (span.pairs != pairs || span.per_pair == nullptr) {
-    return status.refuse("{} frequencies given; rotary_dim / 2 is {}", span.per_pair ? span.pairs : 0, pairs);
-  }
-  if (!is_finite(span.gain) || span.gain < 1 / max_magnitude || span.gain > max_magnitude) {
-    return status.refuse("gain is {}; it must be {} to {}", span.gain, 1 / max_magnitude, max_magnitude);
-  }
-  for (Index j = 0; j < pairs; ++j) {
-    if (!is_finite(span.per_pair[j]) || std::abs(span.per_pair[j]) > max_magnitude) {
-      return status.refuse("pair {} has frequency {}; its size must be at most {}", j, span.per_pair[j], max_magnitude);
-    }
-  }
-  return check_axes(status, span);
-}
-
-// One call operator per scheme: checks its values, then rescales the plain frequencies in `out`.
-struct Scaler {
-  Status& status;
-  const Config& config;
-  double* out;
-  FrequencySpan& span;
-
-  bool operator()(const NoScaling& /*unused*/) const { return true; }
-
-  bool operator()(const LinearScaling& linear) const {
-    if (!positive("factor", linear.factor)) return false;
-    for (Index j = 0; j < span.pairs; ++j) out[j] /= linear.factor;
-    return true;
-  }
-
-  bool operator()(const NtkScaling& ntk) const {
-    if (!positive("alpha", ntk.alpha)) return false;
-    for_each_pair([&](double& frequency, Index j, Index count) {
-      if (j > 0) frequency /= std::pow(ntk.alpha, real(j) / real(count - 1));
-    });
-    return true;
-  }
-
-  bool operator()(const DynamicNtkScaling& ntk) const {
-    if (!extends(ntk.factor, ntk.original_max_position) || !has_length("dynamic NTK")) return false;
-    span.valid_length = std::max(*config.sequence_length, ntk.original_max_position);
-    return (*this)(NtkScaling{1 + ntk.factor * (real(*span.valid_length) / real(ntk.original_max_position) - 1)});
-  }
-
-  bool operator()(const YarnScaling& yarn) const {
-    if (!extends(yarn.factor, yarn.original_max_position) || !positive("beta_fast", yarn.beta_fast) ||
-        !positive("beta_slow", yarn.beta_slow) || !runs_once("YaRN")) {
-      return false;
-    }
-    if (yarn.beta_fast < yarn.beta_slow) {
-      return status.refuse("beta_fast is {}; it must be at least beta_slow ({}). Are they swapped?", yarn.beta_fast,
-                           yarn.beta_slow);
-    }
-    if (config.base <= 1) return status.refuse("base is {}; YaRN needs it above 1", config.base);
-    if (!is_finite(yarn.mscale) || !is_finite(yarn.mscale_all_dim)) {
-      return status.refuse("mscale is {} and mscale_all_dim is {}; both must be finite", yarn.mscale,
-                           yarn.mscale_all_dim);
-    }
-    const auto pair_turning = [&](double turns) {
-      return real(span.pairs) * std::log(real(yarn.original_max_position) / (turns * two_pi)) / std::log(config.base);
-    };
-    double low = pair_turning(yarn.beta_fast), high = pair_turning(yarn.beta_slow);
-    low = std::max(yarn.truncate ? std::floor(low) : low, 0.0);
-    high = std::min(yarn.truncate ? std::ceil(high) : high, real(2 * span.pairs - 1));
-    const double width = high == low ? 0.001 : high - low;
-    for (Index j = 0; j < span.pairs; ++j) blend(j, yarn.factor, (real(j) - low) / width);
-
-    const auto magnitude = [&](double m) { return yarn.factor <= 1 ? 1 : 1 + 0.1 * m * std::log(yarn.factor); };
-    const bool ratio = yarn.mscale != 0 && yarn.mscale_all_dim != 0;
-    const double all_dim = magnitude(yarn.mscale_all_dim);
-    span.gain *= yarn.attention_factor.value_or(ratio ? magnitude(yarn.mscale) / all_dim : magnitude(1));
-    if (yarn.scales_softmax) span.softmax_factor = all_dim * all_dim;
-    return true;
-  }
-
-  bool operator()(const LongRopeScaling& rope) const {
-    const bool needs_no_factor = rope.attention_factor && is_finite(rope.factor) && rope.factor == 0;
-    if (!extends(needs_no_factor ? 1 : rope.factor, rope.original_max_position) || !has_length("LongRoPE") ||
-        !divisors("short_factor", rope.short_factor) || !divisors("long_factor", rope.long_factor)) {
-      return false;
-    }
-    if (rope.short_factor != rope.long_factor &&
-        std::equal(rope.short_factor.begin(), rope.short_factor.end(), rope.long_factor.begin(),
-                   [](double in_short, double in_long) { return in_short >= in_long; })) {
-      return status.refuse("short_factor stretches positions more than long_factor does. Are they swapped?");
-    }
-    const bool is_long = *config.sequence_length > rope.original_max_position;
-    if (!is_long) span.valid_length = rope.original_max_position;
-    const double formula =
-        rope.factor <= 1 ? 1 : std::sqrt(1 + std::log(rope.factor) / std::log(real(rope.original_max_position)));
-    const double gain = rope.attention_factor.value_or(formula);
-    span.gain *= is_long ? rope.long_attention_factor.value_or(gain) : gain;
-    return divide(is_long ? rope.long_factor : rope.short_factor);
-  }
-
-  bool operator()(const Llama3Scaling& llama) const {
-    const double &low = llama.low_freq_factor, &high = llama.high_freq_factor;
-    if (!extends(llama.factor, llama.original_max_position) || !positive("low_freq_factor", low) ||
-        !positive("high_freq_factor", high)) {
-      return false;
-    }
-    if (high < low) return status.refuse("high_freq_factor is {}; it must be at least low_freq_factor ({})", high, low);
-    for (Index j = 0; j < span.pairs; ++j) {
-      const double turns = real(llama.original_max_position) * out[j] / two_pi;
-      if (turns < high) blend(j, llama.factor, turns <= low ? 1 : (high - turns) / (high - low));
-    }
-    return true;
-  }
-
-  bool operator()(const ProportionalScaling& part) const {
-    if (!is_finite(part.fraction) || part.fraction <= 0 || part.fraction > 1) {
-      return status.refuse("the proportional fraction is {}; it must be above 0 and at most 1", part.fraction);
-    }
-    if (!runs_once("proportional scaling")) return false;
-    std::fill(out + static_cast<Index>(part.fraction * real(span.pairs)), out + span.pairs, 0.0);
-    return (*this)(LinearScaling{part.factor});
-  }
-
-  bool operator()(const DivisorScaling& scaling) const {
-    return divisors("divisors", scaling.divisors) && divide(scaling.divisors);
-  }
-
-  bool operator()(const CustomFrequencies& custom) const {
-    if (!one_per_pair("per_pair", custom.per_pair.size())) return false;
-    std::copy(custom.per_pair.begin(), custom.per_pair.end(), out);
-    return true;
-  }
-
-  static double real(Index value) { return static_cast<double>(value); }
-
-  bool restarts() const { return config.axes.restarts && span.axes > 1; }
-
-  // Calls `visit(frequency, j, count)` on each pair, which is pair j of the `count` in its axis if the frequencies
-  // restart on each axis, or else in the head.
-  template <class Visit>
-  void for_each_pair(Visit visit) const {
-    const auto axis_of = [&](Index pair) { return restarts() ? span.axis_of_pair[pair] : 0; };
-    Index count[max_axes] = {}, seen[max_axes] = {};
-    for (Index pair = 0; pair < span.pairs; ++pair) ++count[axis_of(pair)];
-    for (Index pair = 0; pair < span.pairs; ++pair) visit(out[pair], seen[axis_of(pair)]++, count[axis_of(pair)]);
-  }
-  bool runs_once(const char* scheme) const {
-    return !restarts() || status.refuse(
-                              "{} goes by a pair's place in the head, but these axes restart the frequencies. Give "
-                              "each pair's as CustomFrequencies",
-                              scheme);
-  }
-
-  // Moves pair j from its own frequency (share 0) to that over `factor` (share 1).
-  void blend(Index j, double factor, double share) const {
-    share = std::clamp(share, 0.0, 1.0);
-    out[j] *= 1 - share + share / factor;
-  }
-  bool divide(const std::vector<double>& by) const {
-    for (std::size_t j = 0; j < by.size(); ++j) out[j] /= by[j];
-    return true;
-  }
-  bool positive(const char* name, const double& value) const {
-    return is_positive(value) || status.refuse("{} is {}; it must be finite and positive", name, value);
-  }
-  bool extends(const double& factor, Index original) const {
-    if (!positive("factor", factor)) return false;
-    if (original <= 1) return status.refuse("original_max_position is {}; it must be above 1", original);
-    return factor <= real(original) ||
-           status.refuse("factor is {}; it must be at most original_max_position ({}). Are they swapped?", factor,
-                         original);
-  }
-  bool one_per_pair(const char* name, std::size_t size) const {
-    return static_cast<Index>(size) == span.pairs ||
-           status.refuse("{} has {} values; it needs one for each of {} pairs", name, size, span.pairs);
-  }
-  bool divisors(const char* name, const std::vector<double>& values) const {
-    for (const double& value : values) {
-      if (!positive(name, value)) return false;
-    }
-    return one_per_pair(name, values.size());
-  }
-  bool has_length(const char* scheme) const {
-    if (!config.sequence_length) {
-      return status.refuse(
-          "sequence_length is unset, and {} picks its frequencies by it. Set it to the longest sequence you will "
-          "run, so that cached keys stay valid; or to the current length, as transformers does, and convert or "
-          "recompute cached keys when the frequencies change",
-          scheme);
-    }
-    return *config.sequence_length > 0 ||
-           status.refuse("sequence_length is {}; it must be positive", *config.sequence_length);
-  }
-};
-
-// `out` has room for a frequency per pair of a config that passed check_span.
-ROPEKIT_COLD inline bool compute_frequencies(Status& status, const Config& config, double* out, FrequencySpan& span) {
-  const Index pairs = rotary_dim_of(config) / 2;
-  const Axes& axes = config.axes;
-  span = {out, pairs, config.gain, axes.of_pair.empty() ? nullptr : axes.of_pair.data(), axes.count, axes.spatial};
-  const Scaler scaler{status, config, out, span};
-  if (!scaler.positive("base", config.base)) return false;
-  if (!axes.of_pair.empty() && !scaler.one_per_pair("axes.of_pair", axes.of_pair.size())) return false;
-  if (!check_axes(status, span)) return false;
-  scaler.for_each_pair([&](double& frequency, Index j, Index count) {
-    frequency = std::pow(config.base, -Scaler::real(j) / Scaler::real(count));
-  });
-  if (!std::visit(scaler, config.scaling)) return false;
-  for (Index j = 0; config.reversed && j < pairs; ++j) out[j] = -out[j];
-  return check_frequencies(status, span, pairs);
-}
-
-}  // namespace detail
-
 /// Writes the config's frequencies to `out`, which holds `capacity` values, without allocating. The result points
-/// into `out` and into `config.axes`. Needs neither a pairing nor `max_position`.
+/// into `out` and into `config.axes`, and a refusal leaves `out` untouched. Needs neither a pairing nor `max_position`.
 inline FrequencySpan write_frequencies(const Config& config, double* out, Index capacity) {
   Status status;
-  FrequencySpan span;
-  double staged[max_head_dim / 2];  // A refusal leaves `out` untouched.
-  if (!detail::check_span(status, config) || !detail::compute_frequencies(status, config, staged, span)) {
-    detail::fail(status.message());
-  }
-  detail::require(out != nullptr && capacity >= span.pairs, "out has room for {} frequencies; the config has {}",
-                  out != nullptr ? capacity : 0, span.pairs);
-  std::copy_n(staged, span.pairs, out);
-  span.per_pair = out;
-  return span;
+  if (!detail::check_span(status, config)) detail::fail(status.message());
+  const Index pairs = detail::rotary_dim_of(config) / 2;
+  detail::require(out != nullptr && capacity >= pairs, "out has room for {} frequencies; the config has {}",
+                  out != nullptr ? capacity : 0, pairs);
+  return detail::write_if_accepted(pairs, out, [&](double* values) { return detail::frequencies_in(values, config); });
 }
 
 FrequencySpan write_frequencies(const Config&& temporary, double* out, Index capacity) = delete;
@@ -274,9 +29,11 @@ struct Frequencies {
 
 /// Needs neither a pairing nor `max_position`.
 inline Frequencies frequencies(const Config& config) {
-  double values[max_head_dim / 2];
-  const FrequencySpan span = write_frequencies(config, values, max_head_dim / 2);
-  return {{values, values + span.pairs}, span.gain, span.softmax_factor};
+  Status status;
+  if (!detail::check_span(status, config)) detail::fail(status.message());
+  std::vector<double> values(static_cast<std::size_t>(detail::rotary_dim_of(config) / 2));
+  const FrequencySpan span = detail::frequencies_in(values.data(), config);
+  return {std::move(values), span.gain, span.softmax_factor};
 }
 
 ROPEKIT_NAMESPACE_END

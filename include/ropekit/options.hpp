@@ -1,8 +1,10 @@
 // What may follow the positions in a call, in any order and each at most once.
 #pragma once
 
+#include <cstddef>
+
+#include "element.hpp"
 #include "positions.hpp"
-#include "view.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 
@@ -13,7 +15,8 @@ enum class Direction {
   Transpose,  ///< Turns back and applies the gain: the backward pass.
 };
 
-/// Marks tokens with a negative position as padding. They stay as they are; out of place, they are copied.
+/// Marks tokens with a negative position as padding. They stay as they are in place, are copied out of place, and are
+/// not written to a paged cache.
 struct SkipNegative {};
 
 /// Does share `index` of `count` equal shares of the call. Every share checks the whole call.
@@ -24,27 +27,66 @@ struct Part {
   Part(A which, B of) : index(static_cast<Index>(which)), count(static_cast<Index>(of)) {}
 };
 
-/// A pointer to one float, float16 or bfloat16 for each element of the view's head.
+/// A norm's weights, in the caller's memory: a contiguous range of float, float16 or bfloat16, or a pointer to them
+/// and their number. `Weights{}` is a norm that has none.
 struct Weights {
-  const float* f32 = nullptr;
-  const float16* f16 = nullptr;
-  const bfloat16* bf16 = nullptr;
+  enum class Type { Absent, Float, Float16, Bfloat16 };
 
-  Weights(std::nullptr_t = nullptr) {}
-  Weights(const float* values) : f32(values) {}
-  Weights(const float16* values) : f16(values) {}
-  Weights(const bfloat16* values) : bf16(values) {}
+  Type type = Type::Absent;
+  const void* data = nullptr;
+  Index count = 0;
+
+  constexpr Weights() {}  // NOLINT(modernize-use-equals-default): this way it is no aggregate in C++17.
+
+  template <class T, class Count>
+  Weights(const T* values, Count length)
+      : type(std::is_same_v<T, float> ? Type::Float : (std::is_same_v<T, float16> ? Type::Float16 : Type::Bfloat16)),
+        data(values),
+        count(static_cast<Index>(length)) {
+    static_assert(detail::is_one_of<T, float, float16, bfloat16>,
+                  "weights are float, float16 or bfloat16; name the format of your own half type with as<>()");
+  }
+
+  template <class Range, std::enable_if_t<detail::is_range<detail::Plain<Range>>, int> = 0>
+  Weights(Range&& range)
+      : Weights(std::data(range), std::size(range)) {  // NOLINT(bugprone-forwarding-reference-overload)
+    static_assert(!detail::is_temporary_owner<Range>,
+                  "a norm keeps pointing to its weights, so they cannot be a temporary: give the container a name");
+  }
+
+  template <class Pointer, std::enable_if_t<std::is_pointer_v<Pointer> || std::is_null_pointer_v<Pointer>, int> = 0>
+  Weights(const Pointer& /*values*/) {
+    static_assert(std::is_void_v<Pointer>,
+                  "weights carry their length: write RmsNorm{vector_or_span, epsilon} or RmsNorm{Weights{pointer, "
+                  "count}, epsilon}, or RmsNorm{no_weights, epsilon} for a norm that has none");
+  }
 };
 
-/// Before the rotation, each head becomes `x / sqrt(mean(x^2) + epsilon) * weight`.
+/// For a norm without weights, as Llama 4 has.
+inline constexpr Weights no_weights{};
+
+namespace detail {
+// What a norm starts with, so that one whose weights were forgotten is refused.
+inline Weights unset_weights() { return {static_cast<const float*>(nullptr), 0}; }
+}  // namespace detail
+
+/// Before the rotation, each head becomes `x / sqrt(mean(x^2) + epsilon) * weight`, with `head_dim` weights.
+/// Zhang and Sennrich, arXiv:1910.07467.
 struct RmsNorm {
-  Weights weight{};
+  Weights weight = detail::unset_weights();
   double epsilon = 1e-6;
 };
 
 /// As `RmsNorm`, with `1 + weight`.
 struct GemmaRmsNorm {
-  Weights weight{};
+  Weights weight = detail::unset_weights();
+  double epsilon = 1e-6;
+};
+
+/// As `RmsNorm`, with one mean over all of a token's heads and `heads * head_dim` weights (OLMo 2). A `Part` then
+/// takes whole tokens.
+struct RmsNormAcrossHeads {
+  Weights weight = detail::unset_weights();
   double epsilon = 1e-6;
 };
 
@@ -53,104 +95,35 @@ struct Scale {
   double factor = 1;
 };
 
-template <class P>
+namespace detail {
+
+template <class List>
 struct Slots {
-  PositionList<P> list;
+  List list;
 };
+
+template <class Tensor>
+struct Into {
+  Tensor tensor;
+};
+
+}  // namespace detail
 
 /// Writes a paged cache. The destination's batch is the block: the token with slot s goes to block `s / seq`, row
 /// `s % seq`, and a negative slot skips it. One slot per token; of tokens that share a slot, any one may be left there.
-template <class P>
-Slots<P> to_slots(const P* data, Index count) {
-  static_assert(std::is_integral_v<P> && sizeof(P) >= 4, "slots are 32- or 64-bit integers");
-  return {{data, count}};
-}
 template <class Range>
-auto to_slots(const Range& range) {
-  return to_slots(std::data(range), static_cast<Index>(std::size(range)));
+auto to_slots(Range&& range) {
+  return detail::Slots<decltype(detail::kept(std::forward<Range>(range)))>{detail::kept(std::forward<Range>(range))};
+}
+template <class P>
+auto to_slots(const P* data, Index count) {
+  return to_slots(position_list(data, count));
 }
 
-namespace detail {
-struct None {};
-}  // namespace detail
-
-/// One tensor's part in a call. Made by `fused`.
-template <class Source, class Destination, class Norm, class Paging, bool InPlace, bool Scaled, bool Borrows>
-struct Fused {
-  using From = std::remove_const_t<Source>;
-  using To = Destination;
-  static constexpr bool in_place = InPlace, scaled = Scaled, normed = !std::is_same_v<Norm, detail::None>,
-                        paged = !std::is_same_v<Paging, detail::None>;
-
-  // Within one call the views are borrowed: copying them shows in a decode step's time.
-  std::conditional_t<Borrows, const View<Source>&, View<Source>> source;
-  std::conditional_t<Borrows, const View<Destination>&, View<Destination>> destination;
-  Norm norm;
-  Paging paging;
-  Scale scale;
-};
-
-namespace detail {
-
-enum class OptionKind { Unknown, Direction, Padding, Part, Norm, Scale, Slots };
-
-template <class T>
-inline constexpr OptionKind kind_of = std::is_same_v<T, Direction>          ? OptionKind::Direction
-                                      : std::is_same_v<T, SkipNegative>     ? OptionKind::Padding
-                                      : std::is_same_v<T, Part>             ? OptionKind::Part
-                                      : is_one_of<T, RmsNorm, GemmaRmsNorm> ? OptionKind::Norm
-                                      : std::is_same_v<T, Scale>            ? OptionKind::Scale
-                                      : is_a<Slots, T>                      ? OptionKind::Slots
-                                                                            : OptionKind::Unknown;
-
-template <OptionKind Kind, class... Options>
-inline constexpr int count_of = (0 + ... + (kind_of<Options> == Kind ? 1 : 0));
-
-// Whether every option is of a kind from First to Last.
-template <OptionKind First, OptionKind Last, class... Options>
-inline constexpr bool all_within = ((kind_of<Options> >= First && kind_of<Options> <= Last) && ...);
-
-// The option of this kind, or `fallback`.
-template <OptionKind Kind, class Fallback>
-ROPEKIT_INLINE Fallback pick(const Fallback& fallback) {
-  return fallback;
-}
-template <OptionKind Kind, class Fallback, class First, class... Rest>
-ROPEKIT_INLINE auto pick([[maybe_unused]] const Fallback& fallback, [[maybe_unused]] const First& first,
-                         [[maybe_unused]] const Rest&... rest) {
-  if constexpr (kind_of<First> == Kind) {
-    static_assert(count_of<Kind, Rest...> == 0, "an option is given twice");
-    return first;
-  } else {
-    return pick<Kind>(fallback, rest...);
-  }
-}
-
-template <bool InPlace, bool Borrows, class Source, class Destination, class... Options>
-ROPEKIT_INLINE auto fuse(const View<Source>& source, const View<Destination>& destination, const Options&... options) {
-  static_assert(!std::is_const_v<Destination>, "a view that is written cannot be const");
-  static_assert(!InPlace || count_of<OptionKind::Slots, Options...> == 0, "slots need a destination view");
-  const auto norm = pick<OptionKind::Norm>(None{}, options...);
-  const auto paging = pick<OptionKind::Slots>(None{}, options...);
-  return Fused<Source, Destination, std::decay_t<decltype(norm)>, std::decay_t<decltype(paging)>, InPlace,
-               count_of<OptionKind::Scale, Options...> != 0, Borrows>{source, destination, norm, paging,
-                                                                      pick<OptionKind::Scale>(Scale{}, options...)};
-}
-
-}  // namespace detail
-
-/// For `apply_qk`, in place of a view: Q or K with its own norm and scale, and optionally a destination and slots.
-template <class T, class... Steps>
-auto fused(const View<T>& view, const Steps&... steps) {
-  static_assert(detail::all_within<detail::OptionKind::Norm, detail::OptionKind::Slots, Steps...>,
-                "fused takes a norm, Scale and slots");
-  return detail::fuse<true, false>(view, view, steps...);
-}
-template <class Source, class Destination, class... Steps>
-auto fused(const View<Source>& source, const View<Destination>& destination, const Steps&... steps) {
-  static_assert(detail::all_within<detail::OptionKind::Norm, detail::OptionKind::Slots, Steps...>,
-                "fused takes a norm, Scale and slots");
-  return detail::fuse<false, false>(source, destination, steps...);
+/// Marks a view, or `stored_by(...)`, as the destination of a call. It comes straight after the source.
+template <class Tensor>
+detail::Into<Tensor> into(const Tensor& destination) {
+  return {destination};
 }
 
 ROPEKIT_NAMESPACE_END

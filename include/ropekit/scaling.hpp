@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "platform.hpp"
+#include "version.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 

@@ -39,7 +39,7 @@ TEST_CASE("a shift equals a rotation at the new position") {
     Tensor<float> keys(random, trial.shape), fresh = keys, moved(random, trial.shape), converted = keys;
     rope.apply(keys.view(), trial.positions);
     rope.apply(fresh.view(), targets);
-    rope.shift(keys.const_view(), moved.view(), deltas);
+    rope.shift(keys.const_view(), into(moved.view()), deltas);
     rope.shift(keys.view(), deltas);
     CHECK(same_bits(packed(keys, trial.shape), packed(moved, trial.shape)));
     CHECK(distance(trial.config, packed(keys, trial.shape), packed(fresh, trial.shape), three_rotations) <= 1);
@@ -92,9 +92,9 @@ TEST_CASE("shifts hold under every variant, and never apply the gain again") {
     CHECK(distance(config, converted, at(long_rope, key, starting_at(10)), 4 * 4e-7L) <= 1);
     CHECK_THROWS_WITH(at(long_rope, key, converted_from(short_rope, starting_at(4096), starting_at(0))),
                       mentions("sequence_length"));
-    CHECK_THROWS_WITH(
-        at(long_rope, key, converted_from(Rope(config_of(128, RopeKind::Interleaved)), starting_at(0), starting_at(0))),
-        mentions("must agree"));
+    const Rope interleaved(config_of(128, RopeKind::Interleaved));
+    CHECK_THROWS_WITH(at(long_rope, key, converted_from(interleaved, starting_at(0), starting_at(0))),
+                      mentions("must agree"));
   }
 }
 

@@ -10,7 +10,7 @@ namespace {
 // Starts with every feature.
 struct DescribedCpu {
   std::uint32_t highest_leaf = 13, features = ~0U, extended = ~0U, subleaves = 1, bf16 = ~0U, saved_state = 0xe7;
-  bool on_use = false;
+  int darwin = 0;
 
   detail::CpuidLeaf cpuid(int leaf, int subleaf) const {
     REQUIRE(leaf <= static_cast<int>(highest_leaf));
@@ -21,19 +21,24 @@ struct DescribedCpu {
     REQUIRE((features >> 27 & 1) == 1);
     return saved_state;
   }
-  bool enables_avx512_on_use() const { return on_use; }
+  int darwin_version() const { return darwin; }
 };
+
+Path best_on(const DescribedCpu& cpu) {
+  const detail::X86Features has = detail::x86_features(cpu);
+  return has.avx512_bf16 ? Path::Avx512Bf16 : (has.avx512 ? Path::Avx512 : (has.avx2 ? Path::Avx2 : Path::Portable));
+}
 
 Path path_with(std::uint32_t DescribedCpu::*field, std::uint32_t value) {
   DescribedCpu cpu;
   cpu.*field = value;
-  return detail::best_x86_path(cpu);
+  return best_on(cpu);
 }
 
 }  // namespace
 
 TEST_CASE("detection asks both the CPU and the operating system") {
-  CHECK(detail::best_x86_path(DescribedCpu{}) == Path::Avx512Bf16);
+  CHECK(best_on(DescribedCpu{}) == Path::Avx512Bf16);
   CHECK(path_with(&DescribedCpu::bf16, ~(1U << 5)) == Path::Avx512);
   CHECK(path_with(&DescribedCpu::subleaves, 0) == Path::Avx512);
   CHECK(path_with(&DescribedCpu::saved_state, 0x7) == Path::Avx2);
@@ -47,8 +52,11 @@ TEST_CASE("detection asks both the CPU and the operating system") {
 
   DescribedCpu macos;
   macos.saved_state = 0x7;
-  macos.on_use = true;
-  CHECK(detail::best_x86_path(macos) == Path::Avx512Bf16);
+  macos.darwin = 2103;
+  CHECK(best_on(macos) == Path::Avx512Bf16);
+  macos.darwin = 2102;  // May corrupt the mask registers, whatever XCR0 says.
+  macos.saved_state = 0xe7;
+  CHECK(best_on(macos) == Path::Avx2);
 }
 
 // An emulated run names the path that it must reach in ROPEKIT_EXPECTED_PATH.
@@ -57,7 +65,7 @@ TEST_CASE("the default is the best path, and any supported one can be forced") {
   config.path.reset();
   CHECK(RotaryEmbedding<float>(config).path() == supported_paths().back());
   if (const char* expected = std::getenv("ROPEKIT_EXPECTED_PATH")) CHECK(name(best_path()) == std::string(expected));
-  for (const Path path : {Path::Portable, Path::Avx2, Path::Avx512, Path::Avx512Bf16, Path::Neon}) {
+  for (const Path path : {Path::Portable, Path::Avx2, Path::Avx512, Path::Avx512Bf16, Path::Neon, Path::NeonBf16}) {
     config.path = path;
     REQUIRE(RotaryEmbedding<float>::check_config(config).ok() == is_supported(path));
     if (is_supported(path)) CHECK(RotaryEmbedding<float>(config).path() == path);

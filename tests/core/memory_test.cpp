@@ -86,7 +86,7 @@ TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width"
       const auto input = random.values<T>(4 * head);
       const auto x = heads_first(rooms[0].place(input, at_end), 2, 2, head);
       const auto y = tokens_first(rooms[1].place(input, at_end), 2, 2, head);
-      const RmsNorm norm{rooms[2].place(random.values<Weight>(head), at_end)};
+      const RmsNorm norm{Weights{rooms[2].place(random.values<Weight>(head), at_end), head}};
       T* table = rooms[3].place(random.values<T>(2 * width), at_end);
       const int* ids = rooms[4].place(std::vector<int>{1, 0, 3, 2}, at_end);
       double* buffer = rooms[5].place(random.values<double>(pairs), at_end);
@@ -96,8 +96,8 @@ TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width"
       T first[136];
       std::copy_n(x.data, head, first);
       rope.apply_qk(x, y, per_axis(ids, 2, 2), Part{0, 1});
-      rope.apply(x, y, starting_at(0), to_slots(ids, 2), norm);
-      rope.shift(x, y, -1);
+      rope.apply(x, into(y), starting_at(0), to_slots(ids, 2), norm);
+      rope.shift(x, into(y), -1);
       rope.apply(x, converted_from(rope, starting_at(0), starting_at(1)));
       for (const auto& rows : {cos_then_sin(table, 2, pairs), cos_sin_pairs(table, 2, pairs)}) {
         rope.write_rows(rows, starting_at(0));

@@ -32,7 +32,7 @@ void check_out_of_place() {
       std::copy_n(std::exchange(next, next + trial.shape.head_dim), trial.shape.head_dim, expected.head(b, h, t));
     });
     RotaryEmbedding<Source>(trial.config)
-        .apply(source.const_view(), destination.view(), trial.positions, SkipNegative{});
+        .apply(source.const_view(), into(destination.view()), trial.positions, SkipNegative{});
     CHECK(same_bits(destination.memory, expected.memory));
   });
 }
@@ -43,7 +43,7 @@ void check_norm(long double weight_offset) {
     const Index width = trial.config.head_dim;
     const auto weight = random.values<Weight>(width);
     Tensor<T> input(random, trial.shape), output = input, on_best = input;
-    RotaryEmbedding<T>(trial.config).apply(output.view(), trial.positions, Scale{0.3}, Norm{weight.data(), 0.25F});
+    RotaryEmbedding<T>(trial.config).apply(output.view(), trial.positions, Scale{0.3}, Norm{weight, 0.25F});
     long double worst = 0;
     for_each_head(trial.shape, [&](Index b, Index h, Index t) {
       if ((h + t) % 3 != 0) return;
@@ -61,7 +61,7 @@ void check_norm(long double weight_offset) {
     if (trial.config.path == Path::Portable) return;
     Config best = trial.config;
     best.path.reset();
-    RotaryEmbedding<T>(best).apply(on_best.view(), trial.positions, Scale{0.3}, Norm{weight.data(), 0.25F});
+    RotaryEmbedding<T>(best).apply(on_best.view(), trial.positions, Scale{0.3}, Norm{weight, 0.25F});
     CHECK(same_bits(on_best.memory, output.memory));
   });
 }
@@ -89,12 +89,12 @@ TEST_CASE("bfloat16 equals float and one rounding, at every width") {
     const auto input = random.values<bfloat16>(4 * width);
     std::vector<float> wide(input.begin(), input.end()), wide_normed = wide;
     rope.apply(view(wide), starting_at(7));
-    rope.apply(view(wide_normed), starting_at(7), RmsNorm{weight.data()});
+    rope.apply(view(wide_normed), starting_at(7), RmsNorm{weight});
 
     auto in_place = input, copied = input, normed = input;
     rope.apply(view(in_place), starting_at(7));
-    rope.apply(view(input), view(copied), starting_at(7));
-    rope.apply(view(normed), starting_at(7), RmsNorm{weight.data()});
+    rope.apply(view(input), into(view(copied)), starting_at(7));
+    rope.apply(view(normed), starting_at(7), RmsNorm{weight});
     CHECK(same_bits(in_place, std::vector<bfloat16>(wide.begin(), wide.end())));
     CHECK(same_bits(copied, in_place));
     CHECK(same_bits(normed, std::vector<bfloat16>(wide_normed.begin(), wide_normed.end())));
@@ -107,7 +107,7 @@ TEST_CASE("the same view twice means in place, and padding stays as it is") {
     Tensor<float> input(random, trial.shape), once = input, twice = input;
     rope.apply(once.view(), trial.positions, Scale{2});
     trial.positions[0] = -3;
-    rope.apply(twice.const_view(), twice.view(), trial.positions, SkipNegative{}, Scale{2});
+    rope.apply(twice.const_view(), into(twice.view()), trial.positions, SkipNegative{}, Scale{2});
     for_each_head(trial.shape, [&](Index b, Index h, Index t) {
       if (trial.position(b, t) < 0) std::copy_n(input.head(b, h, t), trial.shape.head_dim, once.head(b, h, t));
     });
@@ -137,7 +137,7 @@ TEST_CASE("a cache write changes its slots and no others") {
   Random random(1);
   auto keys = random.values<float>(24);
   auto cache = random.values<float16>(64), expected = cache;
-  rope.apply(tokens_first(keys, 3, 1, 8), tokens_first(cache, 2, 4, 1, 8), starting_at(6),
+  rope.apply(tokens_first(keys, 3, 1, 8), into(tokens_first(cache, 2, 4, 1, 8)), starting_at(6),
              to_slots(std::vector<int>{5, -1, 2}));
   rope.apply(tokens_first(keys, 3, 1, 8), starting_at(6));
   for (std::size_t i = 0; i < 8; ++i) {
@@ -157,14 +157,14 @@ TEST_CASE("one call norms and scales Q, and norms K into a paged cache, in any n
       slot_of.push_back(random.between(0, 5) == 0 ? -1 : blocks * block - 1 - i);
     const auto q_weight = random.values<float>(shape.head_dim);
     const auto k_weight = random.values<bfloat16>(shape.head_dim);
-    const RmsNorm q_norm{q_weight.data()}, k_norm{k_weight.data()};
+    const RmsNorm q_norm{q_weight}, k_norm{k_weight};
     Tensor<float> q(random, shape), k(random, k_shape), expected_q = q, expected_k = k;
     Tensor<float16> cache(random, {blocks, k_shape.heads, block, shape.head_dim}), expected_cache = cache;
 
     const RotaryEmbedding<float> rope(trial.config);
     const Index parts = random.between(1, 7);
     for (Index part = 0; part < parts; ++part) {
-      rope.apply_qk(fused(q.view(), q_norm, Scale{0.7}), fused(k.view(), cache.view(), k_norm, to_slots(slot_of)),
+      rope.apply_qk(fused(q.view(), q_norm, Scale{0.7}), fused(k.view(), into(cache.view()), k_norm, to_slots(slot_of)),
                     trial.positions, Part{part, parts});
     }
     CHECK(same_bits(k.memory, expected_k.memory));

@@ -31,7 +31,7 @@ std::vector<To> converted(std::vector<From> values, Path path) {
   std::vector<To> wide(heads.size()), out;
   const auto rows = static_cast<Index>(heads.size() / 66);
   RotaryEmbedding<float, RopeKind::SplitHalf>(config).apply(heads_first(heads, rows, 1, 66),
-                                                            heads_first(wide, rows, 1, 66), starting_at(0));
+                                                            into(heads_first(wide, rows, 1, 66)), starting_at(0));
   for (std::size_t i = 0; i < count; ++i) out.push_back(wide[i / 64 * 66 + 2 + i % 64]);
   return out;
 }
@@ -109,7 +109,7 @@ TEMPLATE_TEST_CASE("elements outside the span keep their bits, NaN payloads too"
   std::vector<TestType> head(33), copy(33);
   for (TestType& value : head) std::memcpy(&value, &signalling, sizeof value);
   const RotaryEmbedding<TestType> rope(config);
-  rope.apply(heads_first(head, 1, 1, 33), heads_first(copy, 1, 1, 33), starting_at(7));
+  rope.apply(heads_first(head, 1, 1, 33), into(heads_first(copy, 1, 1, 33)), starting_at(7));
   rope.apply(heads_first(head, 1, 1, 33), starting_at(7));
   for (Index i = 0; i < 33; ++i) {
     if (i >= config.rotary_offset && i < config.rotary_offset + *config.rotary_dim) continue;
@@ -125,7 +125,7 @@ TEMPLATE_TEST_CASE("a NaN or infinity spoils only its own pair, or its own head 
   const std::vector<float> weight(70, 1);
   auto clean = input, clean_normed = input;
   rope.apply(heads_first(clean, 3, 1, 70), starting_at(7));
-  rope.apply(heads_first(clean_normed, 3, 1, 70), starting_at(7), RmsNorm{weight.data()});
+  rope.apply(heads_first(clean_normed, 3, 1, 70), starting_at(7), RmsNorm{weight});
   for (Index pair = 0; pair < 35; ++pair) {
     const auto [a, b] = elements_of(config, pair);
     auto x = input;
@@ -137,7 +137,7 @@ TEMPLATE_TEST_CASE("a NaN or infinity spoils only its own pair, or its own head 
       x[i] = clean[i];
     }
     CHECK(same_bits(x, clean));
-    rope.apply(heads_first(normed, 3, 1, 70), starting_at(7), RmsNorm{weight.data()});
+    rope.apply(heads_first(normed, 3, 1, 70), starting_at(7), RmsNorm{weight});
     std::copy_n(clean_normed.begin() + 70, 70, normed.begin() + 70);
     CHECK(same_bits(normed, clean_normed));
   }

@@ -139,7 +139,7 @@ TEST_CASE("a bad config is refused by name") {
   CHECK_THAT(refusal_of([](Config& c) { c.axes = {2, {0, 1, 2, 0}}; }), mentions("pair 2 has axis 2"));
   CHECK_THAT(refusal_of([](Config& c) { c.axes = {2, {0, 1}}; }), mentions("axes.of_pair has 2"));
   CHECK_THAT(refusal_of([](Config& c) { c.axes = {max_axes + 1, {0, 1, 2, 0}}; }), mentions("axes is 9"));
-  CHECK_THAT(refusal_of([](Config& c) { c.path = best_path() == Path::Neon ? Path::Avx2 : Path::Neon; }),
+  CHECK_THAT(refusal_of([](Config& c) { c.path = is_supported(Path::Neon) ? Path::Avx2 : Path::Neon; }),
              mentions("this machine lacks"));
   CHECK_THROWS_WITH((RotaryEmbedding<float, RopeKind::Interleaved>(config_of(8, RopeKind::SplitHalf))),
                     mentions("Interleaved by template argument, but Config::kind is SplitHalf"));
@@ -184,23 +184,24 @@ TEST_CASE("a bad call is refused by name, before any write") {
   refuses("position of token 2 is 8", view, starting_at(6), Part{0, 2});
   refuses("Scale is", view, starting_at(0), Scale{std::nan("")});
   refuses("weight for the view is null", view, starting_at(0), RmsNorm{});
-  refuses("epsilon is -1", view, starting_at(0), RmsNorm{before.data(), -1});
-  refuses("share memory", view, heads_first(x.data() + 47, 2, 3, 8), starting_at(0));
-  refuses("share memory", view, tokens_first(x.data(), 3, 2, 8), starting_at(0));
+  refuses("epsilon is -1", view, starting_at(0), RmsNorm{Weights{before.data(), 8}, -1});
+  refuses("share memory", view, into(heads_first(x.data() + 47, 2, 3, 8)), starting_at(0));
+  refuses("share memory", view, into(tokens_first(x.data(), 3, 2, 8)), starting_at(0));
   const View<float> one_head{x.data(), 1, 1, 3, 8, 0, 0, 8}, one_token{x.data(), 1, 3, 1, 8, 0, 8, 0},
       items{x.data(), 3, 1, 1, 8, 8, 0, 0};
   for (const View<float>& source : {one_head, one_token, items}) {
     View<float> spread = source;
     spread.batch_stride = spread.head_stride = spread.seq_stride = 16;
-    refuses("share memory", source, spread, starting_at(0));
+    refuses("share memory", source, into(spread), starting_at(0));
   }
   refuses("position of token 8 is 8", heads_first(x.data(), 3, 1, 3, 8), RowPerToken{});
-  refuses("its destination has 1, 2, 2, 8", view, heads_first(x.data() + 48, 2, 2, 8), starting_at(0));
-  refuses("its destination has 1, 1, 3, 8", view, heads_first(x.data() + 48, 1, 3, 8), starting_at(0));
-  refuses("heads overlap in the destination", view, View<float>{x.data() + 48, 1, 2, 3, 8, 0, 8, 8}, starting_at(0));
-  refuses("slot of token 1 is 3", view, other, starting_at(0), to_slots(List{0, 3, -1}));
-  refuses("2 slots given", view, other, starting_at(0), to_slots(List{0, 1}));
-  refuses("share memory", view, view, starting_at(0), to_slots(List{0, 1, 2}));
+  refuses("its destination has 1, 2, 2, 8", view, into(heads_first(x.data() + 48, 2, 2, 8)), starting_at(0));
+  refuses("its destination has 1, 1, 3, 8", view, into(heads_first(x.data() + 48, 1, 3, 8)), starting_at(0));
+  refuses("heads overlap in the destination", view, into(View<float>{x.data() + 48, 1, 2, 3, 8, 0, 8, 8}),
+          starting_at(0));
+  refuses("slot of token 1 is 3", view, into(other), starting_at(0), to_slots(List{0, 3, -1}));
+  refuses("2 slots given", view, into(other), starting_at(0), to_slots(List{0, 1}));
+  refuses("share memory", view, into(view), starting_at(0), to_slots(List{0, 1, 2}));
   refuses("shift of token 0 is -8", view, shifted_by(-8));
   refuses("shift of token 1 is 8", view, shifted_by(List{-7, 8, 7}));
 
@@ -210,9 +211,11 @@ TEST_CASE("a bad call is refused by name, before any write") {
   CHECK_THROWS_WITH(rope.apply_qk(view, heads_first(other.data, 2, 1, 3, 8), starting_at(0)), mentions("must agree"));
   std::vector<float> spare(48);
   const auto third = heads_first(spare, 2, 3, 8);
-  CHECK_THAT(rope.check_qk(fused(view, other), other, starting_at(0)).message(), mentions("Q's destination and K"));
-  CHECK_THAT(rope.check_qk(view, fused(other, view), starting_at(0)).message(), mentions("Q and K's destination"));
-  CHECK_THAT(rope.check_qk(fused(view, third), fused(other, third), starting_at(0)).message(),
+  CHECK_THAT(rope.check_qk(fused(view, into(other)), other, starting_at(0)).message(),
+             mentions("Q's destination and K"));
+  CHECK_THAT(rope.check_qk(view, fused(other, into(view)), starting_at(0)).message(),
+             mentions("Q and K's destination"));
+  CHECK_THAT(rope.check_qk(fused(view, into(third)), fused(other, into(third)), starting_at(0)).message(),
              mentions("and K's share"));
   CHECK(same_bits(x, before));
 }

@@ -43,9 +43,9 @@ void attempt(const RotaryEmbedding<float>& rope, View<float> a, View<float> b, c
   std::vector<float> a_memory, b_memory;
   const auto place = [&] { return give_memory(a, a_memory) && give_memory(b, b_memory); };
   const auto has_heads = [](const View<float>& view) { return view.batch > 0 && view.heads > 0 && view.seq > 0; };
-  if (rope.check_qk(a, b, positions, part) && place()) rope.apply_qk(a, b, positions, part);
-  if (has_heads(a) && rope.check(a, b, positions, to_slots(slot_of), part) && place())
-    rope.apply(a, b, positions, to_slots(slot_of), part);
+  if (rope.check_qk(a, into(b), positions, part) && place()) rope.apply_qk(a, into(b), positions, part);
+  if (has_heads(a) && rope.check(a, into(b), positions, to_slots(slot_of), part) && place())
+    rope.apply(a, into(b), positions, to_slots(slot_of), part);
   if (rope.check(a, positions) && give_memory(a, a_memory)) rope.apply(a, positions);
 }
 

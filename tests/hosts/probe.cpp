@@ -97,8 +97,8 @@ void check_bound(Path path) {
           .apply(heads_first(x, 1, 40, width), positions);
       check(x, false, "computed rows");
       const std::vector<float> ones(static_cast<std::size_t>(width), 1);
-      embedding.apply(heads_first(input, 1, 40, width), heads_first(x, 1, 40, width), positions,
-                      RmsNorm{ones.data(), 0});
+      embedding.apply(heads_first(input, 1, 40, width), into(heads_first(x, 1, 40, width)), positions,
+                      RmsNorm{ones, 0});
       check(x, true, "a fused norm");
     }
   }

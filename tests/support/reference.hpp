@@ -6,8 +6,9 @@
 #include <cmath>
 #include <cstring>
 #include <random>
-#include <rope.hpp>
 #include <vector>
+
+#include "kernels.hpp"
 
 namespace test {
 

@@ -248,7 +248,7 @@ class Diagnoser {
   template <class... Values>
   static std::string worded(const char* format, Values... values) {
     Status text;
-    text.refuse(format, values...);
+    refuse(text, format, values...);
     return text.message();
   }
   template <class Number>

@@ -114,7 +114,8 @@ class Evidence {
     }
     before_ = copy_of("before", before);
     after_ = copy_of("after", after);
-    require(!overlap(before, after), "before and after share memory; copy the heads before rotating them");
+    require(!share_bytes(Footprint(before), Footprint(after)),
+            "before and after share memory; copy the heads before rotating them");
     read_positions(positions, before.batch, before.seq);
 
     // Dumps are often widened to float, so the values say more about `after` than its type does.

@@ -4,10 +4,10 @@
 
 #include <string>
 
+#include "../call/geometry.hpp"
+#include "../call/overlap.hpp"
 #include "../frequencies.hpp"
-#include "../geometry.hpp"
-#include "../overlap.hpp"
-#include "../positions.hpp"
+#include "../rows/position_checks.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace inspect {

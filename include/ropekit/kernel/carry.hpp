@@ -1,64 +1,53 @@
-// The elements that do not turn: copied, or converted, scaled and weighted as the call asks.
+// Moving elements that do not turn: the same `length` of each head.
 #pragma once
 
-#include <utility>
-
-#include "chunk.hpp"
+#include "walk.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class Source, class Destination>
-struct Carry {
-  using Real = RealOf<Source>;
-
-  const Byte* from;
-  Byte* to;
-  const Byte* weight;
-  Real scale;
-
-  template <class Isa, class... Count>
-  ROPEKIT_INLINE void step(Index i, Count... count) const {
-    Vec<Isa, Real> x, by;
-    Isa::template load<Source>(x, from + i * size_of<Source>, count...);
-    Isa::fill(by, scale);
-    Isa::mul(x, x, by);
-    if (weight != nullptr) {
-      Isa::template load<Real>(by, weight + i * size_of<Real>, count...);
-      Isa::mul(x, x, by);
-    }
-    Byte* out = to + i * size_of<Destination>;
-    if constexpr (std::is_same_v<Destination, bfloat16>) {
-      Isa::store_bf16(x, x, out, out, std::pair{count, count}...);
-    } else {
-      Isa::template store<Destination>(out, x, count...);
-    }
+// As bytes, so that NaN payloads and quantised blocks survive. Source and destination do not overlap.
+struct CopyBytes {
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index bytes) {
+    constexpr Index vector = size_of<typename L::F32>;
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* in = from.at(token, head);
+      Byte* out = to.at(token, head);
+      if (bytes < vector) return void(std::memcpy(out, in, static_cast<std::size_t>(bytes)));
+      for (Index at = 0; at < bytes - vector; at += vector)
+        L::store(As<float>{}, out + at, L::load(As<float>{}, in + at));
+      L::store(As<float>{}, out + bytes - vector, L::load(As<float>{}, in + bytes - vector));
+    });
   }
 };
 
-// Carries what lies before and after the rotated span, or all of a padding token. `norms` is null without a norm.
-template <class Isa, class Source, class Destination, class Real>
-ROPEKIT_INLINE void carry(const Chunk<Real>& chunk, const Real* norms) {
-  for (Index token = 0; token < chunk.tokens; ++token) {
-    const bool padding = chunk.rows[token].cos == nullptr;
-    const Index runs[2][2] = {{0, padding ? 0 : chunk.offset},
-                              {padding ? 0 : chunk.offset + 2 * chunk.pairs, chunk.head_dim}};
-    for (const auto& [first, end] : runs) {
-      for (Index head = 0; first < end && head < chunk.heads; ++head) {
-        Carry<Source, Destination> run{chunk.source.at(head, token) + first * size_of<Source>,
-                                       chunk.destination.at(head, token) + first * size_of<Destination>, nullptr,
-                                       padding ? 1 : chunk.head_scale};
-        if (norms != nullptr && !padding) {
-          run.weight = chunk.weight + first * size_of<Real>;
-          run.scale *= norms[token * chunk.heads + head];
-        }
-        if (!std::is_same_v<Source, Destination> || run.weight != nullptr || run.scale != 1) {
-          for_each_vector<Isa, Real>(run, end - first);
-        } else if (run.from != run.to) {  // As bytes, so that NaN payloads survive.
-          std::memcpy(run.to, run.from, static_cast<std::size_t>(end - first) * sizeof(Source));
-        }
-      }
-    }
+template <class From, class To>
+struct Convert {
+  template <class L, class Real = RealOf<From>>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index length,
+                                 RealOf<From> scale) {
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* in = from.at(token, head);
+      Byte* out = to.at(token, head);
+      for_each_vector<lanes_of<L, Real>>(length, in != out, [&](Index i, auto lanes) ROPEKIT_LAMBDA {
+        store_at<L, To>(out, i, L::mul(load_at<L, From>(in, i, lanes), L::fill(scale)), lanes);
+      });
+    });
+  }
+};
+
+// Carries elements `first` to `end` of each head over, times `scale`.
+template <class From, class To>
+ROPEKIT_NOINLINE void carry(Path path, Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index first,
+                            Index end, RealOf<From> scale) {
+  if (first == end) return;
+  from = from + bytes_in<From>(first);
+  to = to + bytes_in<To>(first);
+  if (std::is_same_v<From, To> && scale == 1) {
+    if (from.data != to.data) run_job<CopyBytes>(path, from, to, count, bytes_in<From>(end - first));
+  } else if constexpr (block_of<From> == 1) {
+    run_job<Convert<From, To>, To>(path, from, to, count, end - first, scale);
   }
 }
 

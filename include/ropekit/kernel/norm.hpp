@@ -1,87 +1,132 @@
-// The measuring half of an RMS norm. The rotation loop applies the result.
+// An RMS norm in two jobs: measuring heads, and writing them out weighted.
 #pragma once
 
-#include <algorithm>
-#include <utility>
+#include <cmath>
 
-#include "chunk.hpp"
+#include "../options.hpp"
+#include "walk.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-// One head's sum of squares. Every layer keeps 64 bytes of lanes and adds them in one order, so their bits agree.
-template <class Isa, class T, class Parts = std::make_integer_sequence<Index, 64 / sizeof(Vec<Isa, RealOf<T>>)>>
-struct Squares;
-
-template <class Isa, class T, Index... Part>
-struct Squares<Isa, T, std::integer_sequence<Index, Part...>> {
+// Writes each head's sum of squares to `sums`, which has room for a whole number of vectors.
+template <class T>
+struct SumSquares {
   using Real = RealOf<T>;
-  static constexpr Index lanes = lanes_of<Isa, Real>, parts = sizeof...(Part), width = parts * lanes;
 
-  const Byte* head;
-  Vec<Isa, Real> sums[sizeof...(Part)];
+  // Every layer keeps as many partial sums as the widest has lanes, so that all get the same bits.
+  static constexpr Index partials = widest_vector / size_of<Real>;
 
-  ROPEKIT_INLINE explicit Squares(const Byte* first) : head(first) { (Isa::fill(sums[Part], Real{0}), ...); }
-
-  // Adds `width` elements from `first`, or only `count` of them.
-  template <class... Count>
-  ROPEKIT_INLINE void add(Index first, Count... count) {
-    (add_part<Part>(head + (first + Part * lanes) * size_of<T>, count...), ...);
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Index ahead, Real* sums) {
+    using V = VectorOf<L, Real>;
+    constexpr Index lanes = lanes_of<L, Real>, parts = partials / lanes;
+    V pending[lanes * parts];  // A vector's worth of heads is summed up at once.
+    Index left = count.tokens * count.heads, held = 0;
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* in = from.at(token, head);
+      if (ahead != 0) prefetch(in, ahead, length * size_of<T>);
+      V sum[parts];
+      for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA { sum[part] = L::fill(Real{0}); });
+      for_each_vector<partials>(length, false, [&](Index i, auto width) ROPEKIT_LAMBDA {
+        const auto values = source(in + i * size_of<T>, width, size_of<T>);
+        for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA {
+          const V x = load_at<L, T>(values, part * lanes);
+          sum[part] = L::mul_add(x, x, sum[part]);
+        });
+      });
+      for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA { pending[held++] = sum[part]; });
+      if (--left > 0 && held < lanes * parts) return;
+      const auto vector_at = [&](Index i) ROPEKIT_LAMBDA { return i < held ? pending[i] : L::fill(Real{0}); };
+      const auto add = [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); };
+      store_at<L, Real>(bytes_of(sums), 0, combine_neighbours<L, partials>(0, vector_at, add));
+      sums += lanes;
+      held = 0;
+    });
   }
-  template <Index P, class... Count>
-  ROPEKIT_INLINE void add_part(const Byte* from, Count... count) {
-    Vec<Isa, Real> x;
-    Isa::template load<T>(x, from, static_cast<int>(std::clamp(count - P * lanes, Index{0}, lanes))...);
-    Isa::mul_add(sums[P], x, x, sums[P]);
+
+  template <Index Parts, class Visit>
+  ROPEKIT_INLINE static void for_each_part(const Visit& visit) {
+    ROPEKIT_UNROLL
+    for (Index part = 0; part < Parts; ++part) visit(part);
+  }
+};
+
+// Whether a sum of squares is far from both ends of its type's range. If not, `exact_squares` redoes it.
+template <class Real>
+ROPEKIT_INLINE bool is_trusted(Real sum) {
+  return std::is_same_v<Real, double> || (sum > 1e-30F && sum < 1e38F);
+}
+
+template <class T>
+ROPEKIT_COLD double exact_squares(const Byte* head, Index length) {
+  double sum = 0;
+  for (Index i = 0; i < length; ++i) {
+    const double x = static_cast<RealOf<T>>(read<T>(head + i * size_of<T>));
+    sum += x * x;  // The square of a float is exact in double, so fusing cannot change it.
+  }
+  return sum;
+}
+
+// What turns a head into its normed self: x * factor * (offset + weight).
+template <class Real>
+struct Weighting {
+  const Real* factors;  // One for each head.
+  const Byte* weights;
+  Index weights_stride;  // Bytes from one head's weights to the next one's; 0 if they share them.
+  Real offset;
+};
+
+// Writes the normed heads as Real, packed, to `out`, which may be where they are. `Weight` is None if there are none.
+template <class T, class Weight>
+struct Weigh {
+  using Real = RealOf<T>;
+
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Weighting<Real> by,
+                                 Byte* out) {
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* in = from.at(token, head);
+      [[maybe_unused]] const Byte* weights = by.weights + head * by.weights_stride;
+      const auto factor = L::fill(*by.factors++);
+      for_each_vector<lanes_of<L, Real>>(length, in != out, [&](Index i, auto lanes) ROPEKIT_LAMBDA {
+        auto x = L::mul(load_at<L, T>(in, i, lanes), factor);
+        if constexpr (!std::is_same_v<Weight, None>) {
+          x = L::mul(x, L::add(load_weights<L>(source(weights + i * size_of<Weight>, lanes, size_of<Weight>)),
+                               L::fill(by.offset)));
+        }
+        store_at<L, Real>(out, i, x, lanes);
+      });
+      out += length * size_of<Real>;
+    });
   }
 
-  template <Index Half = parts / 2>
-  ROPEKIT_INLINE Real total() {
-    if constexpr (Half == 0) {
-      return Isa::sum(sums[0]);
-    } else {
-      Vec<Isa, Real> one;
-      Isa::fill(one, Real{1});
-      ((Part < Half ? Isa::mul_add(sums[Part], one, sums[(Part + Half) % parts], sums[Part]) : void()), ...);
-      return total<Half / 2>();
+  template <class L>
+  ROPEKIT_INLINE static VectorOf<L, Real> load_weights(const Byte* from) {
+    if constexpr (std::is_same_v<Real, float>) {
+      return Format<L, Weight>::load(from);
+    } else {  // No layer widens to double.
+      double wide[lanes_of<L, double>];
+      for (Index i = 0; i < lanes_of<L, double>; ++i)
+        wide[i] = static_cast<float>(read<Weight>(from + i * size_of<Weight>));
+      return Format<L, double>::load(bytes_of(wide));
     }
   }
 };
 
-// Writes each head's 1 / rms to `norms`, as [tokens][heads]. It has room for max_chunk_heads and one vector more.
-template <class Isa, class T, class Real>
-ROPEKIT_INLINE void measure_norms(const Chunk<Real>& chunk, Real* norms) {
-  using Sum = Squares<Isa, T>;
-  const Index length = chunk.head_dim, last = chunk.heads - 1, count = chunk.tokens * chunk.heads;
-  for (Index token = 0; token < chunk.tokens; ++token) {
-    // Two heads at a time, since each sum is one long chain of additions. An odd last head is done twice.
-    for (Index head = 0; head <= last; head += 2) {
-      Sum a(chunk.source.at(head, token)), b(chunk.source.at(std::min(head + 1, last), token));
-      Index i = 0;
-      for (; i + Sum::width <= length; i += Sum::width) {
-        a.add(i);
-        b.add(i);
-      }
-      if (i < length) {
-        a.add(i, length - i);
-        b.add(i, length - i);
-      }
-      norms[token * chunk.heads + head] = a.total();
-      norms[token * chunk.heads + head + 1] = b.total();
-    }
+template <class T>
+ROPEKIT_NOINLINE void weigh(Path path, Weights::Type type, Heads<const Byte*> from, HeadCount count, Index length,
+                            const Weighting<RealOf<T>>& by, Byte* out) {
+  switch (type) {
+    case Weights::Type::Absent: return run_job<Weigh<T, None>>(path, from, count, length, by, out);
+    case Weights::Type::Float: return run_job<Weigh<T, float>>(path, from, count, length, by, out);
+    case Weights::Type::Float16: return run_job<Weigh<T, float16>>(path, from, count, length, by, out);
+    case Weights::Type::Bfloat16: return run_job<Weigh<T, bfloat16>>(path, from, count, length, by, out);
   }
+}
 
-  Vec<Isa, Real> x, one, width, epsilon;
-  Isa::fill(one, Real{1});
-  Isa::fill(width, static_cast<Real>(length));
-  Isa::fill(epsilon, chunk.epsilon);
-  Isa::template store<Real>(bytes_of(norms + count), one);
-  for (Index i = 0; i < count; i += Sum::lanes) {
-    Isa::template load<Real>(x, bytes_of(norms + i));
-    Isa::mul_add(x, x, one, epsilon);
-    Isa::root_of_ratio(x, width, x);
-    Isa::template store<Real>(bytes_of(norms + i), x);
-  }
+ROPEKIT_INLINE Index weight_bytes(const Weights& weights) {
+  return weights.type == Weights::Type::Absent ? 0 : (weights.type == Weights::Type::Float ? 4 : 2);
 }
 
 }  // namespace detail

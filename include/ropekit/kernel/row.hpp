@@ -1,64 +1,55 @@
-// A row: the cos and sin of every pair for one token. It is all that the kernel knows about positions.
+// A row is the cos and sin of every pair for one token. It is all that the kernel knows about positions.
 #pragma once
 
-#include "dispatch.hpp"
+#include "walk.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-// (c, s) times (c2, s2), as complex numbers.
-template <class Isa, class V>
-ROPEKIT_INLINE void add_angles(V& c, V& s, const V& c2, const V& s2) {
-  V cc, sc;
-  Isa::mul(cc, c, c2);
-  Isa::mul(sc, s, c2);
-  Isa::mul_sub(cc, s, s2, cc);
-  Isa::mul_add(s, c, s2, sc);
-  c = cc;
+// A run: neighbouring tokens whose rows are evenly spaced in memory, so that one lookup serves them all.
+struct Run {
+  const Byte* cos;     // The first token's. Null for padding.
+  const Byte* coarse;  // If not null, the cos of one more row, whose angles add to those of every token.
+  Index to_sin;        // Bytes from a cos to its sin, in both.
+  Index stride;        // Bytes from a token's row to the next one's.
+  Index tokens;
+  bool backwards;  // The angles are to be negated.
+
+  ROPEKIT_INLINE Run from_token(Index token) const {
+    return {cos == nullptr ? cos : cos + token * stride, coarse, to_sin, stride, tokens - token, backwards};
+  }
+};
+
+// One vector of a row.
+template <class V>
+struct Angles {
+  V cos, sin;
+};
+
+// The product of two complex numbers. Everything that turns goes through here, so all of it rounds alike.
+template <class L, class V>
+ROPEKIT_INLINE Angles<V> add_angles(const Angles<V>& a, const Angles<V>& b) {
+  return {L::mul_sub(a.sin, b.sin, L::mul(a.cos, b.cos)), L::mul_add(a.cos, b.sin, L::mul(a.sin, b.cos))};
 }
 
-template <class Real>
-struct Row {
-  const Byte* cos;  // Null for a padding token.
-  const Byte* sin;
-  const Byte* factor;  // If not null, the cos of a second row, laid out alike, whose angles add to this one's.
-  Real sign;           // -1 turns the other way.
+template <class L, class Real, class Count = Whole>
+ROPEKIT_INLINE Angles<VectorOf<L, Real>> load_angles(const Byte* cos, Index to_sin, Index pair, Count count = {}) {
+  return {load_at<L, Real>(cos, pair, count), load_at<L, Real>(cos + to_sin, pair, count)};
+}
 
-  const Byte* factor_sin() const { return factor + (sin - cos); }
+// A token's angles from `pair` on, with its run's coarse row and direction applied.
+template <class L, class Real, class Count = Whole>
+ROPEKIT_INLINE auto angles_of(const Run& run, Index token, Index pair, Count count = {}) {
+  auto angles = load_angles<L, Real>(run.cos + token * run.stride, run.to_sin, pair, count);
+  if (run.coarse != nullptr) angles = add_angles<L>(angles, load_angles<L, Real>(run.coarse, run.to_sin, pair, count));
+  if (run.backwards) angles.sin = L::mul(angles.sin, L::fill(Real{-1}));
+  return angles;
+}
 
-  // Leaves `sign` to the caller, who can fold it into a multiplication that it does anyway.
-  template <class Isa, class... Count>
-  ROPEKIT_INLINE void load(Vec<Isa, Real>& c, Vec<Isa, Real>& s, Index pair, Count... count) const {
-    const Index at = pair * size_of<Real>;
-    Isa::template load<Real>(c, cos + at, count...);
-    Isa::template load<Real>(s, sin + at, count...);
-    if (factor == nullptr) return;
-    Vec<Isa, Real> c2, s2;
-    Isa::template load<Real>(c2, factor + at, count...);
-    Isa::template load<Real>(s2, factor_sin() + at, count...);
-    add_angles<Isa>(c, s, c2, s2);
-  }
-};
-
-// What a call multiplies every row by: the gain, the query's scale and the direction.
-template <class Real>
-struct RowScale {
-  Real cos, sin;
-
-  template <class Isa>
-  ROPEKIT_INLINE void apply(Vec<Isa, Real>& c, Vec<Isa, Real>& s, Real sign) const {
-    Vec<Isa, Real> by;
-    Isa::fill(by, cos);
-    Isa::mul(c, c, by);
-    Isa::fill(by, sin * sign);
-    Isa::mul(s, s, by);
-  }
-};
-
-// The bytes of half a row of ours, padded to whole cache lines.
+// The bytes of the cos half of a row that ropekit owns. The sin half follows it.
 template <class Real>
 constexpr Index half_row_bytes(Index pairs) {
-  return (pairs * size_of<Real> + 63) & ~Index{63};
+  return (pairs * size_of<Real> + widest_vector - 1) & -widest_vector;
 }
 
 }  // namespace detail

@@ -270,11 +270,10 @@ class Reader {
     for (std::size_t k = 0; k < sections.size(); ++k) {
       args.sections[k] = static_cast<int>(whole_number("rope.dimension_sections", sections[k], 0, max_head_dim / 2));
     }
-    check_ggml_sections(args);
-    Axes axes{args.sections[3] > 0 ? 4 : 3};
-    for (Index j = 0, place = 0; j < pairs; ++j) {
-      axes.of_pair.push_back(static_cast<std::uint8_t>(ggml_axis(args, j, place) % axes.count));
-    }
+    args.n_dims = static_cast<int>(2 * pairs);
+    Axes axes = config_from_ggml(args, 2 * pairs, 1).axes;
+    axes.count = args.sections[3] > 0 ? 4 : 3;
+    for (std::uint8_t& axis : axes.of_pair) axis = static_cast<std::uint8_t>(axis % axes.count);
     return axes;
   }
 

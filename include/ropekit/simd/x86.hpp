@@ -1,7 +1,7 @@
 // The x86 intrinsics, whatever flags the user compiles with.
 #pragma once
 
-#include "../platform.hpp"
+#include "../host/compiler.hpp"
 
 #ifdef ROPEKIT_X86
 #include <immintrin.h>
@@ -23,18 +23,12 @@
 // clang-format on
 #endif
 
-// Otherwise GCC loads a vector again for each instruction that uses it, and compilers convert to f16 straight into
-// memory, which is slower on Zen.
-#if defined(__GNUC__) || defined(__clang__)
-#define ROPEKIT_KEEP_IN_REGISTER(vector) \
-  {                                      \
-    auto kept = vector;                  \
-    __asm__("" : "+v"(kept));            \
-    (vector) = kept;                     \
-  }
+// Without it, GCC loads a vector again for each instruction that uses it, and compilers convert to f16 straight into
+// memory, which is slower on Zen. A macro, because only a function of the right instruction set may name the register.
+#ifdef ROPEKIT_GNU
+#define ROPEKIT_KEEP_IN_REGISTER(raw) __asm__("" : "+v"(raw))
 #else
-#define ROPEKIT_KEEP_IN_REGISTER(vector) \
-  {}
+#define ROPEKIT_KEEP_IN_REGISTER(raw)
 #endif
 
 #define ROPEKIT_AVX2 ROPEKIT_TARGET("avx2,fma,f16c")

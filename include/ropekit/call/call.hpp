@@ -1,0 +1,163 @@
+// A call with its arguments bound. It checks them all, then takes its tokens a run at a time and sends each operand
+// down its pipeline.
+#pragma once
+
+#include "checks.hpp"
+#include "pipeline.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// `Rows` is a TokenRows or a ConvertedRows. `K` is None for a single tensor; its heads are numbered after those of `Q`.
+template <RopeKind Kind, class Rows, class Q, class K>
+struct Call {
+  static constexpr bool has_k = !std::is_same_v<K, None>;
+  using Last = std::conditional_t<has_k, K, Q>;
+  static constexpr bool stages = Q::stages || Last::stages;
+  // Whether a token may need no scratch space, and so can go straight to the kernel.
+  static constexpr bool has_shortcut = Rows::may_look_up && !stages;
+
+  const Geometry& geometry;
+  Rows rows;
+  Q q;
+  K k;
+  Direction direction;
+  Part part;
+
+  template <class Report>
+  ROPEKIT_INLINE bool check(Report& report) {
+    if (part.index < 0 || part.index >= part.count) {
+      return refuse(report, "Part is {} of {}; its index must be 0 to count - 1", part.index, part.count);
+    }
+    if (!check_alive(report, geometry) || !check_direction<Rows>(report, direction) ||
+        !check_operand(report, has_k ? "Q" : "the view", q, geometry)) {
+      return false;
+    }
+    if constexpr (has_k) {
+      if (!check_operand(report, "K", k, geometry) || !check_together(report, q, k)) return false;
+    }
+    if (is_idle()) return true;
+    // What the call reads as it goes must not change under it.
+    const auto unwritten = [&](const char* name, const Footprint& array) ROPEKIT_LAMBDA {
+      constexpr const char* memory = "the memory being written";
+      return (is_empty(q.source) || check_outside(report, name, array, memory, q.written())) &&
+             (!has_k || is_empty(last().source) || check_outside(report, name, array, memory, last().written()));
+    };
+    return rows.check(report, q.source.batch, q.source.seq) && rows.all_arrays(unwritten) && all_arrays(q, unwritten) &&
+           (!has_k || all_arrays(last(), unwritten));
+  }
+
+  // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
+  // token. Everything else gets a copy of the call, which lets the original stay in registers.
+  ROPEKIT_INLINE void check_and_run() {
+    if constexpr (has_shortcut) {
+      Glance glance;
+      if (ROPEKIT_LIKELY(q.source.seq == 1 && q.source.batch == 1 && q.source.heads > 0 && part.count == 1 &&
+                         check(glance) && try_shortcut({0, 0, 1, 0, heads()}))) {
+        return;
+      }
+    }
+    Call(*this).check_and_walk();
+  }
+
+  // Runs one head of a call that has been checked.
+  ROPEKIT_INLINE void run_head(Index batch, Index head, Index token) const {
+    const Chunk chunk{batch, token, 1, head, 1};
+    if constexpr (has_shortcut) {
+      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && try_shortcut(chunk))) return;
+    }
+    Status status;
+    if (!check_alive(status, geometry)) fail(status.message());
+    walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(chunk); });
+  }
+
+  // Runs this part's share of a call that has been checked.
+  ROPEKIT_INLINE void run_share() const {
+    if (is_idle()) return;
+    walk([&](const auto& visit) ROPEKIT_LAMBDA {
+      for_each_chunk_of_share(q.source.batch, q.source.seq, heads(), part, Q::across_heads || Last::across_heads,
+                              visit);
+    });
+  }
+
+ private:
+  ROPEKIT_NOINLINE void check_and_walk() {
+    Status status;
+    if (!check(status)) fail(status.message());
+    run_share();
+  }
+
+  ROPEKIT_INLINE bool try_shortcut(const Chunk& token) const {
+    const Run run = rows.look_up(token.batch, token.token, q.source.seq, 1);
+    if (Rows::scratch_rows > 0 && run.tokens == 0) return false;
+    const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
+    const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
+    for_each_operand(token, for_q, for_k,
+                     [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_token(run, own); });
+    return true;
+  }
+
+  // `chunks(visit)` calls `visit` on each chunk that is to be done.
+  template <class Chunks>
+  ROPEKIT_INLINE void walk(const Chunks& chunks) const {
+    with_scratch<typename Rows::Real, Rows::scratch_rows, stages>(geometry, [&](const Scratch& scratch) {
+      Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction, scratch};
+      Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
+      const Tuning* tuning = nullptr;
+      on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
+      if (q.source.heads > 0) for_q.make_plan(*tuning);
+      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning);
+      chunks([&](Chunk chunk) ROPEKIT_LAMBDA {
+        for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
+          const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
+          chunk.tokens = run.tokens;
+          for_each_operand(chunk, for_q, for_k,
+                           [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
+        }
+      });
+    });
+  }
+
+  // Calls `visit(pipeline, chunk)` with Q's heads of a chunk, and then with K's.
+  template <class ForQ, class ForK, class Visit>
+  ROPEKIT_INLINE void for_each_operand(const Chunk& chunk, const ForQ& for_q, [[maybe_unused]] const ForK& for_k,
+                                       const Visit& visit) const {
+    if constexpr (has_k) {
+      const Index in_q = larger(smaller(q.source.heads - chunk.head, chunk.heads), 0);
+      if (in_q > 0) visit(for_q, {chunk.batch, chunk.token, chunk.tokens, chunk.head, in_q});
+      if (in_q < chunk.heads) {
+        visit(for_k, {chunk.batch, chunk.token, chunk.tokens, chunk.head + in_q - q.source.heads, chunk.heads - in_q});
+      }
+    } else {
+      visit(for_q, chunk);
+    }
+  }
+
+  ROPEKIT_INLINE const Last& last() const {
+    if constexpr (has_k) {
+      return k;
+    } else {
+      return q;
+    }
+  }
+  ROPEKIT_INLINE Index heads() const { return q.source.heads + (has_k ? last().source.heads : 0); }
+  ROPEKIT_INLINE bool is_idle() const { return q.source.batch == 0 || q.source.seq == 0 || heads() == 0; }
+};
+
+// What `prepare` returns.
+template <class Call>
+class PreparedCall {
+ public:
+  explicit PreparedCall(const Call& call) : call_(call) {
+    Status status;
+    if (!call_.check(status)) fail(status.message());
+  }
+
+  ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const { call_.run_head(batch, head, token); }
+
+ private:
+  Call call_;
+};
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

@@ -1,0 +1,290 @@
+// One operand's way through the kernel, a chunk at a time:
+//
+//   source -> [unpack] -> [norm] -> rotate, and carry the other elements over -> [pack] -> destination
+//
+// The steps in brackets leave their result in the stage, which stays in the first-level cache. Without them the
+// rotation reads the source and writes the destination.
+#pragma once
+
+#include "../kernel/blocks.hpp"
+#include "../kernel/carry.hpp"
+#include "../kernel/norm.hpp"
+#include "../kernel/rotate.hpp"
+#include "operand.hpp"
+#include "schedule.hpp"
+#include "scratch.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+template <class T>
+ROPEKIT_INLINE auto heads_in(const View<T>& view, const Chunk& chunk) {
+  // The stride of a dimension of length 1 is unchecked, and so may be anything.
+  const Index first = chunk.batch * view.batch_stride + chunk.head * view.head_stride + chunk.token * view.seq_stride;
+  return Heads<decltype(bytes_of(view.data))>{bytes_of(view.data) + bytes_in<T>(first), bytes_in<T>(view.head_stride),
+                                              bytes_in<T>(view.seq_stride)};
+}
+
+// `Kind` is Unset if the pairing is known only at run time.
+template <RopeKind Kind, class Rows, class Operand>
+struct Pipeline {
+  using Real = typename Rows::Real;
+  using From = typename Operand::From;
+  using To = typename Operand::To;
+  // What the norm reads, and what the rotation reads and writes.
+  using Unpacked = std::conditional_t<Operand::unpacks, Real, From>;
+  using Input = std::conditional_t<Operand::normed, Real, Unpacked>;
+  using Output = std::conditional_t<Operand::packs, Real, To>;
+  static constexpr Index most_staged_heads = 64;
+
+  const Operand& operand;
+  const Rows& rows;
+  const Geometry& geometry;
+  Direction direction;
+  Scratch scratch{};
+  Plan plan{1, 1, 0};
+
+  ROPEKIT_INLINE void make_plan(const Tuning& tuning) {
+    const auto& source = operand.source;
+    const Index head_bytes = source.head_dim * size_of<Real>;
+    Workload work{source.batch * source.seq, source.heads, head_bytes, false, 0};
+    if constexpr (!Operand::custom_source) {
+      work.head_bytes = bytes_in<From>(source.head_dim);
+      work.heads_first =
+          !Operand::across_heads && source.seq > 8 && magnitude(source.seq_stride) < magnitude(source.head_stride);
+    }
+    if constexpr (Operand::stages) {
+      work.room = smaller(scratch.stage_bytes / head_bytes, Operand::across_heads ? source.heads : most_staged_heads);
+      work.room = smaller(work.room, most_staged_heads);
+    } else if (carries()) {
+      work.room = larger(16384 / head_bytes, 1);
+    }
+    plan = plan_for(work, tuning);
+  }
+
+  // `whole` has the run's tokens.
+  ROPEKIT_INLINE void turn(const Run& run, const Chunk& whole) const {
+    if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
+    for_each_stretch(whole, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
+      Real shared_factor = 0;
+      for_each_chunk(from, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
+        const Chunk to{to_batch, to_token + chunk.token - from.token, chunk.tokens, chunk.head, chunk.heads};
+        if constexpr (Operand::stages) {
+          turn_staged(run.from_token(chunk.token - whole.token), chunk, to, shared_factor);
+        } else {
+          turn_directly(run.from_token(chunk.token - whole.token), chunk, to);
+        }
+      });
+    });
+  }
+
+  // The same for one token that needs no stage, and so no plan.
+  ROPEKIT_INLINE void turn_token(const Run& run, const Chunk& chunk) const {
+    if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
+    for_each_stretch(chunk, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
+      turn_directly(run, from, {to_batch, to_token, 1, chunk.head, chunk.heads});
+    });
+  }
+
+ private:
+  ROPEKIT_INLINE bool carries() const {
+    return (!Operand::in_place || operand.scale != 1) && operand.source.head_dim != 2 * geometry.pairs;
+  }
+
+  // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.
+  template <class Visit>
+  ROPEKIT_INLINE void for_each_stretch(const Chunk& whole, const Visit& visit) const {
+    if constexpr (Operand::paged) {
+      const auto* slots = operand.paging.list.data + whole.batch * operand.source.seq + whole.token;
+      const Index block = operand.destination.seq;
+      for (Index done = 0, tokens = 1; done < whole.tokens; done += std::exchange(tokens, 1)) {
+        const auto slot = static_cast<Index>(slots[done]);
+        if (slot < 0) continue;
+        tokens = stretch_length<1>(slots + done, smaller(whole.tokens - done, block - slot % block));
+        visit(Chunk{whole.batch, whole.token + done, tokens, whole.head, whole.heads}, slot / block, slot % block);
+      }
+    } else {
+      visit(whole, whole.batch, whole.token);
+    }
+  }
+
+  ROPEKIT_INLINE void turn_directly(const Run& run, const Chunk& from, const Chunk& to) const {
+    const Index head_dim = operand.source.head_dim;
+    turn_heads(run, heads_in(operand.source, from).readable(), heads_in(operand.written(), to),
+               {from.tokens, from.heads}, geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
+  }
+
+  // Rotates the span at `offset` in heads of `length` elements, and carries the rest over. Padding is only carried.
+  ROPEKIT_INLINE void turn_heads(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                 HeadCount count, Index offset, Index length, Index prefetch_bytes) const {
+    if (Rows::has_padding && run.cos == nullptr)
+      return carry<Input, Output>(geometry.path, from, to, count, 0, length, 1);
+    if (run.stride == 0 && from.token_stride == wrapping_product(count.heads, from.head_stride) &&
+        to.token_stride == wrapping_product(count.heads, to.head_stride)) {
+      count = {1, count.tokens * count.heads};  // Tokens that share a row are as good as more heads.
+    }
+    const auto scale = static_cast<Real>(gain_of(rows, direction) * operand.scale);
+    const bool backwards = run.backwards == (direction == Direction::Forward);
+    const Rotation<Real> job{from + bytes_in<Input>(offset),
+                             to + bytes_in<Output>(offset),
+                             count,
+                             geometry.pairs,
+                             geometry.span_pairs,
+                             run.cos,
+                             run.coarse,
+                             run.to_sin,
+                             run.stride,
+                             scale,
+                             backwards ? -scale : scale,
+                             backwards || scale != 1,
+                             prefetch_bytes};
+    if (Kind == RopeKind::SplitHalf || (Kind == RopeKind::Unset && geometry.kind == RopeKind::SplitHalf)) {
+      if constexpr (Kind != RopeKind::Interleaved) rotate_as<RopeKind::SplitHalf>(job);
+    } else {
+      if constexpr (Kind != RopeKind::SplitHalf) rotate_as<RopeKind::Interleaved>(job);
+    }
+    if ((Operand::stages || !Operand::in_place || operand.scale != 1) && length != 2 * geometry.pairs) {
+      carry<Input, Output>(geometry.path, from, to, count, 0, offset, static_cast<Real>(operand.scale));
+      carry<Input, Output>(geometry.path, from, to, count, offset + 2 * geometry.pairs, length,
+                           static_cast<Real>(operand.scale));
+    }
+  }
+
+  template <RopeKind Pairing>
+  ROPEKIT_INLINE void rotate_as(const Rotation<Real>& job) const {
+    if constexpr (Rows::may_be_per_element) {
+      if (rows.per_element()) return Rotator<Input, Output, Pairing, true>::rotate(geometry.path, job);
+    }
+    Rotator<Input, Output, Pairing, false>::rotate(geometry.path, job);
+  }
+
+  // `shared_factor` keeps a token's norm across heads from its first chunk to its last.
+  void turn_staged(const Run& run, const Chunk& from, const Chunk& to, [[maybe_unused]] Real& shared_factor) const {
+    const HeadCount count{from.tokens, from.heads};
+    const bool padding = Rows::has_padding && run.cos == nullptr;
+    const Index head_dim = operand.source.head_dim, offset = geometry.offset_in(head_dim);
+    Index first = 0, end = head_dim;
+    if constexpr (std::is_same_v<From, To> && !Operand::custom_source) {
+      // What does not change keeps its bytes, a whole block at a time.
+      if (padding || (!Operand::normed && operand.scale == 1)) {
+        first = padding ? 0 : offset / block_of<From> * block_of<From>;
+        end = padding ? 0 : (offset + 2 * geometry.pairs + block_of<From> - 1) / block_of<From> * block_of<From>;
+        const auto in = heads_in(operand.source, from).readable();
+        if (first > 0) carry<From, To>(geometry.path, in, heads_in(operand.written(), to), count, 0, first, 1);
+        if (end < head_dim)
+          carry<From, To>(geometry.path, in, heads_in(operand.written(), to), count, end, head_dim, 1);
+        if (padding) return;
+      }
+    }
+    const Index length = end - first;
+    const Heads<Byte*> staged = stage_for(count, length);
+
+    if constexpr (Operand::across_heads) {
+      if (from.head == 0 && !padding) shared_factor = factor_across_heads(from);
+    }
+    Heads<const Byte*> in = unpack(from, first, length);
+    if constexpr (Operand::normed) {
+      if (padding) {
+        carry<Unpacked, Real>(geometry.path, in, staged, count, 0, length, 1);
+      } else {
+        norm(in, from, shared_factor);
+      }
+      in = staged.readable();
+    }
+    if constexpr (Operand::packs) {
+      turn_heads(run, in, staged, count, offset - first, length,
+                 Operand::normed || Operand::unpacks ? 0 : plan.prefetch_bytes);
+      pack(to, first, length);
+    } else {
+      turn_heads(run, in, heads_in(operand.written(), to), count, offset, length, 0);
+    }
+  }
+
+  ROPEKIT_INLINE Heads<Byte*> stage_for(HeadCount count, Index length) const {
+    return {scratch.stage, length * size_of<Real>, count.heads * length * size_of<Real>};
+  }
+
+  // Calls `visit(batch, head, token, values)`, the caller's own load or store, on each head in the stage.
+  template <class Visit>
+  ROPEKIT_INLINE void for_each_staged_head(const Chunk& chunk, const Visit& visit) const {
+    Real* values = reinterpret_cast<Real*>(scratch.stage);
+    for_each_head({chunk.tokens, chunk.heads}, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      visit(chunk.batch, chunk.head + head, chunk.token + token,
+            std::exchange(values, values + operand.source.head_dim));
+    });
+  }
+
+  // Returns where `length` elements of each head, from `first`, can be read as `Unpacked`.
+  ROPEKIT_INLINE Heads<const Byte*> unpack(const Chunk& chunk, [[maybe_unused]] Index first, Index length) const {
+    const HeadCount count{chunk.tokens, chunk.heads};
+    if constexpr (Operand::custom_source) {
+      for_each_staged_head(chunk, operand.source.load);
+    } else if constexpr (Operand::unpacks) {
+      run_job<Unpack<From>>(geometry.path, heads_in(operand.source, chunk).readable() + bytes_in<From>(first), count,
+                            length / block_of<From>, plan.prefetch_bytes, scratch.stage);
+    } else {
+      return heads_in(operand.source, chunk).readable();
+    }
+    return stage_for(count, length).readable();
+  }
+
+  ROPEKIT_INLINE void pack(const Chunk& chunk, [[maybe_unused]] Index first, [[maybe_unused]] Index length) const {
+    if constexpr (Operand::custom_destination) {
+      for_each_staged_head(chunk, operand.destination.store);
+    } else {
+      run_job<Pack<To>>(geometry.path, scratch.stage, heads_in(operand.written(), chunk) + bytes_in<To>(first),
+                        HeadCount{chunk.tokens, chunk.heads}, length / block_of<To>);
+    }
+  }
+
+  ROPEKIT_INLINE void sum_squares(const Heads<const Byte*>& in, HeadCount count, Real* sums) const {
+    run_job<SumSquares<Unpacked>>(geometry.path, in, count, operand.source.head_dim,
+                                  Operand::unpacks ? 0 : plan.prefetch_bytes, sums);
+  }
+
+  // 1 / rms of all the heads of the chunk's one token. It uses the stage, so it comes before the chunk is unpacked.
+  Real factor_across_heads(const Chunk& token) const {
+    const Index head_dim = operand.source.head_dim, heads = operand.source.heads;
+    double total = 0;
+    for_each_chunk({token.batch, token.token, 1, 0, heads}, plan, [&](const Chunk& chunk) {
+      Real sums[most_staged_heads];
+      const Heads<const Byte*> in = unpack(chunk, 0, head_dim);
+      sum_squares(in, {1, chunk.heads}, sums);
+      for (Index head = 0; head < chunk.heads; ++head) {
+        total += is_trusted(sums[head]) ? sums[head] : exact_squares<Unpacked>(in.at(0, head), head_dim);
+      }
+    });
+    return static_cast<Real>(1 / std::sqrt(total / static_cast<double>(heads * head_dim) + operand.norm.epsilon));
+  }
+
+  // Writes the chunk's normed heads to the stage.
+  ROPEKIT_INLINE void norm(const Heads<const Byte*>& in, const Chunk& chunk,
+                           [[maybe_unused]] Real shared_factor) const {
+    const HeadCount count{chunk.tokens, chunk.heads};
+    const Index head_dim = operand.source.head_dim;
+    const Weights& weights = operand.norm.weight;
+    Real factors[most_staged_heads];
+    Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0,
+                       std::is_same_v<decltype(operand.norm), GemmaRmsNorm> ? 1 : 0};
+    if constexpr (Operand::across_heads) {
+      for (Index head = 0; head < chunk.heads; ++head) factors[head] = shared_factor;
+      by.weights_stride = head_dim * weight_bytes(weights);
+      by.weights += chunk.head * by.weights_stride;
+    } else {
+      sum_squares(in, count, factors);
+      const auto width = static_cast<Real>(head_dim),
+                 epsilon = rounded(static_cast<Real>(operand.norm.epsilon) * width);
+      Real* factor = factors;
+      for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+        const Real sum = *factor + epsilon;
+        *factor++ = is_trusted(sum) ? std::sqrt(width / sum)
+                                    : static_cast<Real>(std::sqrt(
+                                          width / (exact_squares<Unpacked>(in.at(token, head), head_dim) + epsilon)));
+      });
+    }
+    weigh<Unpacked>(geometry.path, weights.type, in, count, head_dim, by, scratch.stage);
+  }
+};
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

@@ -1,0 +1,91 @@
+// The order of a call's work. These are functions of sizes alone: no tensor is touched here.
+#pragma once
+
+#include "../options.hpp"
+#include "../simd/layer.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// A chunk: neighbouring heads of neighbouring tokens of one batch item.
+struct Chunk {
+  Index batch, token, tokens, head, heads;
+};
+
+// Calls `visit(chunk)` on what one part of a call covers. Shares are equal stretches of heads, token after token, so
+// that one token or one head divides as well as many. With `whole_tokens`, they are stretches of tokens.
+template <class Visit>
+ROPEKIT_INLINE void for_each_chunk_of_share(Index batch, Index seq, Index heads, const Part& part, bool whole_tokens,
+                                            const Visit& visit) {
+  Index left = batch * seq * heads;
+  Chunk chunk{0, 0, seq, 0, heads};
+  if (part.count > 1) {
+    const Index unit = whole_tokens ? heads : 1, units = left / unit, each = units / part.count,
+                spare = units % part.count;
+    const Index first = (each * part.index + smaller(part.index, spare)) * unit;
+    left = (each + (part.index < spare ? 1 : 0)) * unit;
+    chunk = {first / heads / seq, first / heads % seq, 0, first % heads, 0};
+  }
+  while (left > 0) {
+    if (part.count > 1) {
+      chunk.heads = smaller(heads - chunk.head, left);
+      chunk.tokens = chunk.heads < heads ? 1 : smaller(seq - chunk.token, left / heads);
+    }
+    visit(chunk);
+    left -= chunk.tokens * chunk.heads;
+    chunk.head = 0;
+    chunk.token += chunk.tokens;
+    if (chunk.token == seq) {
+      chunk.token = 0;
+      ++chunk.batch;
+    }
+  }
+}
+
+// What the schedule needs to know of one tensor.
+struct Workload {
+  Index tokens, heads, head_bytes;  // `tokens` counts the whole batch.
+  bool heads_first;                 // Neighbouring tokens of a head lie closer together than neighbouring heads do.
+  Index room;                       // The most heads in a chunk that is passed over more than once, or 0 for no limit.
+};
+
+// The largest chunk that the kernel is given, and how far ahead it asks for memory.
+struct Plan {
+  Index tokens, heads, prefetch_bytes;
+};
+
+// Up to this many bytes a tensor is likely in the nearest caches, where order and prefetching gain nothing; from
+// `streaming_bytes` it is in none.
+inline constexpr Index small_bytes = 32 << 10, streaming_bytes = 16 << 20;
+
+ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
+  const Index bytes = work.tokens * work.heads * work.head_bytes;
+  const bool streams = bytes >= streaming_bytes;
+  const Tuning::Walk& walk = streams ? tuning.streaming : tuning.cached;
+  Plan plan{work.tokens, work.heads, bytes > small_bytes ? walk.prefetch_bytes : 0};
+  if (work.heads_first && bytes > small_bytes) {
+    // A few heads go through many tokens in lockstep. Memory likes long stretches, but in cache it matters more that
+    // the rows are still near when the next heads want them.
+    plan.heads = smaller(work.heads, walk.lockstep_heads);
+    plan.tokens = streams ? 512 : 128;
+  }
+  if (work.room != 0 && plan.tokens * plan.heads > work.room) {
+    plan.heads = smaller(plan.heads, work.room);
+    plan.tokens = work.room / plan.heads;
+  }
+  return plan;
+}
+
+// Cuts a chunk into those that the plan allows: all the heads of the first tokens, then those of the next.
+template <class Visit>
+ROPEKIT_INLINE void for_each_chunk(const Chunk& whole, const Plan& plan, const Visit& visit) {
+  for (Index token = 0; token < whole.tokens; token += plan.tokens) {
+    for (Index head = 0; head < whole.heads; head += plan.heads) {
+      visit(Chunk{whole.batch, whole.token + token, smaller(plan.tokens, whole.tokens - token), whole.head + head,
+                  smaller(plan.heads, whole.heads - head)});
+    }
+  }
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

@@ -1,0 +1,40 @@
+// The stack space of a call. It is sized for the heads that models have, and a wider one gets a larger frame.
+#pragma once
+
+#include "../rows/token_rows.hpp"
+#include "geometry.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+struct Scratch {
+  RowScratch rows;
+  // Holds some heads as Real between the steps of a call: after unpacking or a norm, and before packing.
+  Byte* stage;
+  Index stage_bytes;
+};
+
+template <class Real, Index Rows, bool Stages, Index HeadDim, class Work>
+ROPEKIT_NOINLINE void with_scratch_for(const Work& work) {
+  // At least 4 KiB of each, so that narrow heads are done several at a time.
+  constexpr Index head_bytes = HeadDim * size_of<Real>;
+  constexpr Index row_bytes = Rows == 0 ? 0 : (Rows * head_bytes < 4096 ? 4096 : Rows * head_bytes);
+  constexpr Index stage_bytes = !Stages ? 0 : (head_bytes < 4096 ? 4096 : head_bytes);
+  alignas(widest_vector) Byte space[row_bytes + stage_bytes];
+  work(Scratch{{space, row_bytes}, space + row_bytes, stage_bytes});
+}
+
+// Calls `work(scratch)`, with room for `Rows` rows and, if `Stages`, for a head.
+template <class Real, Index Rows, bool Stages, class Work>
+ROPEKIT_INLINE void with_scratch([[maybe_unused]] const Geometry& geometry, const Work& work) {
+  if constexpr (Rows == 0 && !Stages) {
+    work(Scratch{});
+  } else if ((Stages ? geometry.head_dim : 2 * geometry.pairs) <= usual_head_dim) {
+    with_scratch_for<Real, Rows, Stages, usual_head_dim>(work);
+  } else {
+    with_scratch_for<Real, Rows, Stages, max_head_dim>(work);
+  }
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

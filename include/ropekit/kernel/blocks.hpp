@@ -1,0 +1,95 @@
+// Block formats, whose elements share a scale and so cannot be stored a vector at a time. Whole heads are unpacked to
+// floats that lie side by side, and packed from them.
+#pragma once
+
+#include "walk.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+template <class T>
+struct Unpack;
+template <class T>
+struct Pack;
+
+template <>
+struct Unpack<q8_0> {
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index blocks, Index ahead, Byte* out) {
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* block = from.at(token, head);
+      if (ahead != 0) prefetch(block, ahead, blocks * size_of<q8_0>);
+      for (Index left = blocks; left > 0; --left, block += sizeof(q8_0), out += 32 * sizeof(float)) {
+        const auto scale = L::fill(As<float16>{}, block);
+        ROPEKIT_UNROLL
+        for (Index i = 0; i < 32; i += lanes_of<L, float>) {
+          store_at<L, float>(out, i, L::mul(L::to_float(L::load(As<std::int8_t>{}, block + 2 + i)), scale));
+        }
+      }
+    });
+  }
+};
+
+// As ggml's reference quantiser: scale = largest size / 127, and each value times 1 / scale rounds half away from zero.
+template <>
+struct Pack<q8_0> {
+  static constexpr Index block_bytes = 32 * sizeof(float);
+  // Scales are worked out ahead of the values, many at a time, since each needs two slow divisions.
+  static constexpr Index batch = 32;
+
+  template <class L>
+  ROPEKIT_INLINE static void run(const Byte* in, Heads<Byte*> to, HeadCount count, Index blocks) {
+    float16 scales[batch];
+    float multipliers[batch];
+    Index next = batch, unmeasured = count.tokens * count.heads * blocks;
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      Byte* block = to.at(token, head);
+      for (Index left = blocks; left > 0; --left, ++next, block += sizeof(q8_0), in += block_bytes) {
+        if (next == batch) {
+          measure<L>(in, smaller(unmeasured, batch), scales, multipliers);
+          unmeasured -= batch;
+          next = 0;
+        }
+        write(block, scales[next]);
+        const auto multiplier = L::fill(multipliers[next]);
+        ROPEKIT_UNROLL
+        for (Index i = 0; i < 32; i += lanes_of<L, float>) {
+          // From twice the value, cut towards zero: add one unless it is negative, and halve downwards.
+          const auto twice = L::truncate(L::mul(load_at<L, float>(in, i), multiplier));
+          const auto biased = L::add(L::add(twice, L::fill(1)), L::template shift_right<31>(twice));
+          L::store(As<std::int8_t>{}, block + 2 + i, L::template shift_right<1>(biased));
+        }
+      }
+    });
+  }
+
+  // Sizes are compared as integers, in which a NaN is the largest, so that it reaches the scale on every layer.
+  template <class L>
+  ROPEKIT_INLINE static void measure(const Byte* in, Index blocks, float16* scales, float* multipliers) {
+    using V = typename L::F32;
+    constexpr Index lanes = lanes_of<L, float>;
+    const auto greater = [](const V& a, const V& b)
+                             ROPEKIT_LAMBDA { return L::from_bits(L::greater(L::bits(a), L::bits(b))); };
+    const auto sizes_in = [&](Index block) ROPEKIT_LAMBDA {
+      const Byte* values = in + smaller(block, blocks - 1) * block_bytes;
+      auto most = L::bit_and(L::bits(load_at<L, float>(values, 0)), L::fill(INT32_MAX));
+      ROPEKIT_UNROLL
+      for (Index i = lanes; i < 32; i += lanes) {
+        most = L::greater(most, L::bit_and(L::bits(load_at<L, float>(values, i)), L::fill(INT32_MAX)));
+      }
+      return L::from_bits(most);
+    };
+    for (Index first = 0; first < blocks; first += lanes) {
+      const V scale = L::div(combine_neighbours<L, lanes>(first, sizes_in, greater), L::fill(127.0F));
+      // A scale too small to divide by, an infinity and a NaN all give values of 0.
+      const auto bits = L::bits(scale), zero = L::fill(0), twice_inverse = L::bits(L::div(L::fill(2.0F), scale));
+      const auto multiplier =
+          L::if_less(bits, L::fill(0x00800000), zero, L::if_less(bits, L::fill(0x7f800000), twice_inverse, zero));
+      store_at<L, float16>(bytes_of(scales), first, scale);
+      store_at<L, float>(bytes_of(multipliers), first, L::from_bits(multiplier));
+    }
+  }
+};
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

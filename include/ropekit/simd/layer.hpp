@@ -1,0 +1,65 @@
+// What the layers share. A layer is a struct of static members that wraps one instruction set; portable.hpp lists
+// the members and what each must do.
+#pragma once
+
+#include "../config.hpp"
+#include "../element.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// One register, whose type is `Tag::Raw`.
+//
+// Functions compiled for different instruction sets disagree on how to pass a register by value, and GCC then loses
+// it without a word. The hand-written copy constructor makes every ABI pass this struct in memory instead, which costs
+// nothing once the calls are inlined.
+template <class Tag>
+struct Vector {
+  typename Tag::Raw v;
+
+  Vector() = default;
+  ROPEKIT_INLINE Vector(const typename Tag::Raw& raw) : v(raw) {}
+  ROPEKIT_INLINE Vector(const Vector& other) : v(other.v) {}  // NOLINT(modernize-use-equals-default)
+  Vector& operator=(const Vector&) = default;
+};
+
+template <class V>
+struct Two {
+  V first, second;
+};
+
+// Picks the overload of a layer's load or store for elements of type T.
+template <class T>
+struct As {};
+
+template <class Layer, class Real>
+using VectorOf = std::conditional_t<std::is_same_v<Real, double>, typename Layer::F64, typename Layer::F32>;
+
+template <class Layer, class Real>
+inline constexpr Index lanes_of = size_of<VectorOf<Layer, Real>> / size_of<Real>;
+
+// The widest vector of any layer. Rows that ropekit owns are padded to it.
+inline constexpr Index widest_vector = 64;
+
+// How a layer's processors like a large tensor to be walked; call/schedule.hpp uses it.
+struct Tuning {
+  struct Walk {
+    Index lockstep_heads;  // With heads first, how many share each row. More save arithmetic, but add memory streams.
+    Index prefetch_bytes;  // How far ahead to ask for the source, or 0.
+  };
+  Walk cached, streaming;
+};
+
+// Asks for the cache lines of `bytes` bytes, `ahead` of `from`. It is a hint, so they need not be ours.
+ROPEKIT_INLINE void prefetch([[maybe_unused]] const Byte* from, [[maybe_unused]] Index ahead,
+                             [[maybe_unused]] Index bytes) {
+#ifdef ROPEKIT_GNU
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead);
+  for (std::uintptr_t at = 0; at < static_cast<std::uintptr_t>(bytes); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(first + at));  // NOLINT(performance-no-int-to-ptr)
+  }
+#endif
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END

@@ -1,0 +1,2 @@
+#define ROPEKIT_TEST_KERNELS
+#include "kernels.hpp"
