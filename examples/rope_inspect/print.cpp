@@ -59,6 +59,7 @@ struct Scheme {
   void operator()(const NtkScaling& s) { is("NtkScaling").with("alpha", s.alpha); }
   void operator()(const DynamicNtkScaling& s) {
     is("DynamicNtkScaling").with("factor", s.factor).with("original_max_position", s.original_max_position);
+    if (s.doubles) with("doubles", s.doubles);
   }
   void operator()(const YarnScaling& s) {
     is("YarnScaling").with("factor", s.factor).with("original_max_position", s.original_max_position);

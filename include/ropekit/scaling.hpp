@@ -28,6 +28,7 @@ struct NtkScaling {
 struct DynamicNtkScaling {
   double factor = 0;
   Index original_max_position = 0;
+  bool doubles = false;  ///< Round the length up to the trained one times a power of two, as Qwen 1 does.
 };
 
 /// Keeps pairs that turn over `beta_fast` times in the trained length, divides those under `beta_slow` by `factor`

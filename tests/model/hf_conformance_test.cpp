@@ -104,9 +104,7 @@ TEST_CASE_IF_SET("ROPEKIT_PUBLISHED_CONFIGS", published_configs, "published conf
       CHECK(config_from_hf(document).base == document["decoder_config"]["rope_theta"].get<double>());
       continue;
     }
-    const bool steps_its_base = document.value("use_dynamic_ntk", false);  // No Scaling does, so Qwen 1 is refused.
-    CHECK_THAT(published_fault(document, sample, RopeKind::Unset, sample["must_read"] && !steps_its_base),
-               Catch::Matchers::Equals(""));
+    CHECK_THAT(published_fault(document, sample, RopeKind::Unset, sample["must_read"]), Catch::Matchers::Equals(""));
     for (const RopeKind stated : {RopeKind::SplitHalf, RopeKind::Interleaved}) {
       if (!sample["expect"].is_null() && stated != pairing_in(sample["expect"])) continue;
       CHECK_THAT(published_fault(document, sample, stated, false), Catch::Matchers::Equals(""));

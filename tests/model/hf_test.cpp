@@ -257,6 +257,10 @@ TEST_CASE("models with their own code are read by its rules") {
   const Config qwen =
       read("qwen", "'kv_channels': 64, 'rotary_pct': 0.5, 'rotary_emb_base': 7, 'use_dynamic_ntk': false");
   CHECK((qwen.rotary_dim == 32 && qwen.base == 7));
+  for (const auto& [length, alpha] : {std::pair{2048, 1.0}, {2049, 3.0}, {4096, 3.0}, {4097, 7.0}}) {
+    CHECK(at_length(read("qwen", "'seq_length': 2048"), length).per_pair ==
+          frequencies({128, 1e4, 0, {}, 0, {}, NtkScaling{alpha}}).per_pair);
+  }
   CHECK(read("baichuan", "'model_max_length': 99").max_position == 99);
   const Config intern = read("internlm", "'rotary': {'base': 7, 'type': 'dynamic'}");
   CHECK((intern.base == 7 && std::get<DynamicNtkScaling>(intern.scaling).factor == 1));
@@ -401,7 +405,6 @@ TEST_CASE("what cannot be followed is refused by name") {
       {"baichuan", "'hidden_size': 5120", "ALiBi"},
       {"chatglm", "'position_encoding_2d': true", "position_encoding_2d"},
       {"chatglm", "'rope_ratio': 16", "rope_ratio"},
-      {"qwen", "'seq_length': 2048", "use_dynamic_ntk"},
       {"molmo", "'rope_impl': 'cockatoo'", "rope_impl"},
       {"nomic_bert", "'rotary_emb_scale_base': 512", "xPos"},
       {"phimoe", "'rope_scaling': {'type': 'linear', 'factor': 2}", "rope_type"},

@@ -233,7 +233,7 @@ class Rotation {
     } else if (type_ == "dynamic") {
       config_.scaling = ntk();
     } else if (type_ == "yarn") {
-      config_.scaling = with_longer_original(yarn());
+      config_.scaling = yarn();
     } else if (type_ == "longrope") {
       config_.scaling = longrope();
     } else if (type_ == "llama3") {
@@ -254,18 +254,6 @@ class Rotation {
     if (is.high_freq_factor > 0) return Llama3Scaling{is.factor, trained, is.low_freq_factor, is.high_freq_factor};
     YarnScaling yarn{is.factor, trained, 32, 1, is.truncate, {}, is.mscale, is.mscale, model_.has(ScalesSoftmax)};
     if (is.attention_factor > 0) yarn.attention_factor = is.attention_factor;
-    return with_longer_original(yarn);
-  }
-
-  // Mistral Large 4's factor exceeds its trained length, which YarnScaling takes for swapped values. A file names each,
-  // so there is no doubt. Only the ratios of that length to the betas count, so all three may be doubled.
-  static YarnScaling with_longer_original(YarnScaling yarn) {
-    while (static_cast<double>(yarn.original_max_position) < std::min(yarn.factor, 4096.0) &&
-           yarn.original_max_position >= 512) {
-      yarn.original_max_position *= 2;
-      yarn.beta_fast *= 2;
-      yarn.beta_slow *= 2;
-    }
     return yarn;
   }
 
@@ -284,9 +272,7 @@ class Rotation {
     }
     if (model_.is(Quirk::ChatGlm)) read_rope_ratio();
     if (model_.is(Quirk::Qwen1) && (!keys_["use_dynamic_ntk"].exists() || model_.is_set("use_dynamic_ntk"))) {
-      require(config_.max_position <= keys_["seq_length"].size_or(0),
-              "use_dynamic_ntk raises the base in steps past seq_length, which no Scaling does; set it to false and "
-              "stay within that length");
+      config_.scaling = DynamicNtkScaling{2, keys_["seq_length"].size_or(0), true};
     }
   }
 

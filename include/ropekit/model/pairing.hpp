@@ -27,7 +27,7 @@ inline RopeKind pairing_of(std::string_view architecture, WeightFormat format) {
   const gguf::Architecture* row = find_row(gguf::architectures, name);
   require(row != nullptr, "architecture \"{}\" is unknown; set Config::kind from the model's code", name.c_str());
   require(row->mode != gguf::no_rope, "{} does not use RoPE", name.c_str());
-  require(!listed(name, "dflash glm4"), "the pairing of {} depends on its other keys; use config_from_gguf",
+  require(!listed(name, "bailingmoe3 dflash glm4"), "the pairing of {} depends on its other keys; use config_from_gguf",
           name.c_str());
   return row->mode == GgmlRope::normal ? RopeKind::Interleaved : RopeKind::SplitHalf;
 }

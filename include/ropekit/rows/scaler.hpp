@@ -78,7 +78,9 @@ struct Scaler {
 
   bool operator()(const DynamicNtkScaling& ntk) const {
     if (!extends(ntk.factor, ntk.original_max_position) || !has_length("dynamic NTK")) return false;
-    span.valid_length = std::max(*config.sequence_length, ntk.original_max_position);
+    const Index length = larger(*config.sequence_length, ntk.original_max_position);
+    span.valid_length = ntk.doubles ? ntk.original_max_position : length;
+    while (*span.valid_length < smaller(length, max_max_position)) *span.valid_length *= 2;
     return (*this)(
         NtkScaling{1 + rounded(ntk.factor * (real(*span.valid_length) / real(ntk.original_max_position) - 1))});
   }
@@ -211,7 +213,8 @@ struct Scaler {
   bool extends(const double& factor, Index original) const {
     if (!positive("factor", factor)) return false;
     if (original <= 1) return refuse(status, "original_max_position is {}; it must be above 1", original);
-    return factor <= real(original) ||
+    // From 512 on, a trained length is believed: Mistral Large 4 does stretch 512 positions 2,048 times.
+    return factor <= real(original) || original >= 512 ||
            refuse(status, "factor is {}; it must be at most original_max_position ({}). Are they swapped?", factor,
                   original);
   }
