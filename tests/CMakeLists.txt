@@ -3,17 +3,23 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(test_support STATIC support/main.cpp support/kernels.cpp)
-set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(NOT MSVC)
+  set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC ropekit::ropekit Catch2::Catch2 nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(test_support PUBLIC ROPEKIT_CONFORMANCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/conformance")
 
-# One executable for each folder of tests.
-foreach(folder core model inspect)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE test_support)
-  add_test(NAME ${folder} COMMAND ${folder}_tests)
+# The folders mirror the library's; `api` stands for its top folder.
+set(core_folders api rows call kernel simd)
+set(model_folders model)
+set(inspect_folders inspect)
+foreach(suite core model inspect)
+  list(TRANSFORM ${suite}_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${suite}_tests ${sources})
+  target_link_libraries(${suite}_tests PRIVATE test_support)
+  add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
 
 # Apart from the others, which are also built for CPUs that have no JsonCpp installed.
