@@ -49,8 +49,9 @@ class Calls {
   }
 
   /// Rotates Q and K, whose head counts may differ, from one row lookup. Each is a view or `fused(...)`.
-  template <class Q, class K, class Positions, class... Options>
-  ROPEKIT_INLINE void apply_qk(const Q& q, const K& k, const Positions& positions, const Options&... options) const {
+  template <class Q, class K, class Positions = None, class... Options>
+  ROPEKIT_INLINE void apply_qk(const Q& q, const K& k, const Positions& positions = {},
+                               const Options&... options) const {
     constexpr Mistake mistake = mistake_in_apply_qk<Source, Q, K, Positions, Options...>();
     if constexpr (mistake == Mistake::Nothing)
       make_call(as_operand(q), as_operand(k), positions, options...).check_and_run();
@@ -73,7 +74,7 @@ class Calls {
   Status check(const Tensor& view, const Arguments&... arguments) const {
     Status status;
     constexpr Mistake mistake = mistake_in_apply<Source, Tensor, Arguments...>();
-    if constexpr (mistake == Mistake::Nothing) bind<false>(view, arguments...).check(status);
+    if constexpr (mistake == Mistake::Nothing) bind<false>(view, arguments...).check_fully(status);
     explain<mistake>();
     return status;
   }
@@ -82,7 +83,7 @@ class Calls {
     Status status;
     constexpr Mistake mistake = mistake_in_apply_qk<Source, Q, K, Positions, Options...>();
     if constexpr (mistake == Mistake::Nothing)
-      make_call(as_operand(q), as_operand(k), positions, options...).check(status);
+      make_call(as_operand(q), as_operand(k), positions, options...).check_fully(status);
     explain<mistake>();
     return status;
   }

@@ -14,7 +14,15 @@
 
 // clang-format off
 #include "host/hide_macros.hpp"
+// Those that need least come first, which keeps the "included from" lines above an error few.
+#include "element.hpp"
+#include "view.hpp"
+#include "positions.hpp"
+#include "options.hpp"
+#include "path.hpp"
+#include "frequencies.hpp"
 #include "axes.hpp"
+#include "calls.hpp"
 #include "computed_rope.hpp"
 #include "embedding.hpp"
 #include "table_rope.hpp"

@@ -30,21 +30,10 @@ void turn_ggml_section(const Geometry& geometry, const FrequencySpan& span, cons
       .run_share();
 }
 
-}  // namespace detail
-
-/// Does share `part` of what `ggml_rope_ext`, `ggml_rope_multi` or their `_back` forms compute. It takes rows of any
-/// length and a source with any strides, 0 included; the same view twice means in place. `positions` is the op's
-/// tensor `b`: `seq` values, or four times as many in a mode with sections. Like a rope's calls it checks first, throws
-/// `Error` and allocates nothing.
-template <class Source, class T>
-void apply_ggml(const GgmlRope& args, const View<Source>& source, const detail::Into<View<T>>& destination,
-                const PositionList<std::int32_t>& positions, const Part& part = {0, 1}) {
-  using namespace detail;
-  static_assert(std::is_same_v<const Source, const T> && is_one_of<T, float, double, float16, bfloat16>,
-                "ggml's op writes the type that it reads, which is not quantised; a rope's apply converts");
+template <class T>
+void run_ggml_op(const GgmlRope& args, const View<const T>& from, const View<T>& to,
+                 const PositionList<std::int32_t>& positions, const Part& part) {
   const GgmlFrequencies frequencies(args);
-  const View<const T> from = source;
-  const View<T>& to = destination.tensor;
   const Index pairs = frequencies.pairs, axes = frequencies.has_axes() ? 4 : 1;
   require(part.index >= 0 && part.index < part.count, "Part is {} of {}; its index must be 0 to count - 1", part.index,
           part.count);
@@ -92,6 +81,24 @@ void apply_ggml(const GgmlRope& args, const View<Source>& source, const detail::
     geometry.pairs = smaller(pairs - first, section);
     turn_ggml_section<T>(geometry, frequencies.write(first, geometry.pairs, values, axis_of_pair), to, to, ids, part);
   }
+}
+
+}  // namespace detail
+
+/// Does share `part` of what `ggml_rope_ext`, `ggml_rope_multi` or their `_back` forms compute, from the view `source`
+/// to `into(view)`.
+///
+/// It takes rows of any length and a source with any strides, 0 included; the same view twice means in place.
+/// `positions` is the op's tensor `b`: `seq` values, or four times as many in a mode with sections. Like a rope's calls
+/// it checks first, throws `Error` and allocates nothing.
+template <class Source, class Destination>
+void apply_ggml(const GgmlRope& args, const Source& source, const Destination& destination,
+                const PositionList<std::int32_t>& positions, const Part& part = {0, 1}) {
+  constexpr auto mistake = detail::mistake_in_apply_ggml<Source, Destination>();
+  if constexpr (mistake == detail::Mistake::Nothing) {
+    detail::run_ggml_op<typename detail::ElementIn<Source>::Type>(args, source, destination.tensor, positions, part);
+  }
+  detail::explain<mistake>();
 }
 
 ROPEKIT_NAMESPACE_END

@@ -47,6 +47,9 @@ struct Call {
            (!has_k || all_arrays(last(), unwritten));
   }
 
+  // Not inlined, so that the stack that its messages need is free again when the work starts.
+  ROPEKIT_NOINLINE bool check_fully(Status& status) { return check(status); }
+
   // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
   // token. Everything else gets a copy of the call, which lets the original stay in registers.
   ROPEKIT_INLINE void check_and_run() {
@@ -83,7 +86,7 @@ struct Call {
  private:
   ROPEKIT_NOINLINE void check_and_walk() {
     Status status;
-    if (!check(status)) fail(status.message());
+    if (!check_fully(status)) fail(status.message());
     run_share();
   }
 
@@ -100,7 +103,7 @@ struct Call {
   // `chunks(visit)` calls `visit` on each chunk that is to be done.
   template <class Chunks>
   ROPEKIT_INLINE void walk(const Chunks& chunks) const {
-    with_scratch<typename Rows::Real, Rows::scratch_rows, stages>(geometry, [&](const Scratch& scratch) {
+    with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
       Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction, scratch};
       Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
       const Tuning* tuning = nullptr;
@@ -150,7 +153,7 @@ class PreparedCall {
  public:
   explicit PreparedCall(const Call& call) : call_(call) {
     Status status;
-    if (!call_.check(status)) fail(status.message());
+    if (!call_.check_fully(status)) fail(status.message());
   }
 
   ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const { call_.run_head(batch, head, token); }

@@ -36,6 +36,7 @@ enum class Mistake {
   NotRows,
   PreparedTemporary,
   PreparedOption,
+  GgmlTypes,
 };
 
 // What a call with a mistake returns, so that using it adds no further error.
@@ -85,6 +86,8 @@ Mistaken explain() {
                 "a prepared call keeps pointing to its positions and slots, so they cannot be a temporary");
   static_assert(M != Mistake::PreparedOption,
                 "a prepared call does one head at a time, so it takes neither Part nor RmsNormAcrossHeads");
+  static_assert(M != Mistake::GgmlTypes,
+                "ggml's op writes the type that it reads, which is not quantised; a rope's apply converts");
   return {};
 }
 
@@ -215,6 +218,7 @@ constexpr Mistake mistake_in_q_or_k() {
 template <class Rows, class Q, class K, class Positions, class... Options>
 constexpr Mistake mistake_in_apply_qk() {
   return first_of({mistake_in_q_or_k<typename Rows::Real, Q>(), mistake_in_q_or_k<typename Rows::Real, K>(),
+                   unless(!std::is_same_v<Positions, None>, Mistake::NoPositions),
                    mistake_in_positions<Rows, count_of<OptionKind::Padding, Options...> != 0>(As<Positions>{}),
                    mistake_in_options<OptionKind::Direction, OptionKind::Part, Options...>(Mistake::StepInQk)});
 }
@@ -237,6 +241,19 @@ constexpr Mistake mistake_in_write_rows() {
          mistake_in_options<OptionKind::Direction, OptionKind::Padding, Options...>(Mistake::OptionInWriteRows)});
   } else {
     return Mistake::NotRows;
+  }
+}
+
+template <class Source, class Destination>
+constexpr Mistake mistake_in_apply_ggml() {
+  if constexpr (is_a<Into, Destination>) {
+    using From = typename ElementIn<Source>::Type;
+    using To = typename ElementIn<decltype(Destination::tensor)>::Type;
+    return first_of(
+        {mistake_in_operand<void, Source, decltype(Destination::tensor)>(),
+         unless(std::is_same_v<From, To> && is_one_of<To, float, double, float16, bfloat16>, Mistake::GgmlTypes)});
+  } else {
+    return Mistake::BareDestination;
   }
 }
 

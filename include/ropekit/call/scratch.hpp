@@ -21,18 +21,21 @@ ROPEKIT_NOINLINE void with_scratch_for(const Work& work) {
   constexpr Index row_bytes = Rows == 0 ? 0 : (Rows * head_bytes < 4096 ? 4096 : Rows * head_bytes);
   constexpr Index stage_bytes = !Stages ? 0 : (head_bytes < 4096 ? 4096 : head_bytes);
   alignas(widest_vector) Byte space[row_bytes + stage_bytes];
-  work(Scratch{{space, row_bytes}, space + row_bytes, stage_bytes});
+  work(Scratch{{space, row_bytes, space + row_bytes}, space + row_bytes, stage_bytes});
 }
 
-// Calls `work(scratch)`, with room for `Rows` rows and, if `Stages`, for a head.
-template <class Real, Index Rows, bool Stages, class Work>
+// Calls `work(scratch)`, with room for what `Rows` makes and, if `Stages`, for a head. The stage is idle while rows are
+// made, so it is also their spare room.
+template <class Rows, bool Stages, class Work>
 ROPEKIT_INLINE void with_scratch([[maybe_unused]] const Geometry& geometry, const Work& work) {
-  if constexpr (Rows == 0 && !Stages) {
+  using Real = typename Rows::Real;
+  constexpr bool has_stage = Stages || Rows::needs_spare;
+  if constexpr (Rows::scratch_rows == 0 && !has_stage) {
     work(Scratch{});
   } else if ((Stages ? geometry.head_dim : 2 * geometry.pairs) <= usual_head_dim) {
-    with_scratch_for<Real, Rows, Stages, usual_head_dim>(work);
+    with_scratch_for<Real, Rows::scratch_rows, has_stage, usual_head_dim>(work);
   } else {
-    with_scratch_for<Real, Rows, Stages, max_head_dim>(work);
+    with_scratch_for<Real, Rows::scratch_rows, has_stage, max_head_dim>(work);
   }
 }
 

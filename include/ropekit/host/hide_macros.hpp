@@ -1,5 +1,5 @@
-// Sets aside macros of Windows, X11, Apple's headers and <term.h> that are also names in ropekit. It has no include
-// guard: each table of contents includes it first, and restore_macros.hpp last.
+// Sets aside macros of Windows, X11, Qt, Apple's headers and <term.h> that are also names in ropekit. It has no
+// include guard: each table of contents includes it first, and restore_macros.hpp last.
 #pragma push_macro("None")
 #undef None
 #pragma push_macro("Status")
@@ -16,3 +16,5 @@
 #undef min
 #pragma push_macro("require")
 #undef require
+#pragma push_macro("slots")
+#undef slots

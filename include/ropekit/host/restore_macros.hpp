@@ -7,3 +7,4 @@
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 #pragma pop_macro("require")
+#pragma pop_macro("slots")

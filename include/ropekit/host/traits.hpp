@@ -25,7 +25,7 @@ template <template <class...> class Template, class... Arguments>
 inline constexpr bool is_a<Template, Template<Arguments...>> = true;
 
 // Whether `Expression<Arguments...>` compiles.
-template <class Always, template <class...> class Expression, class... Arguments>
+template <class Void, template <class...> class Expression, class... Arguments>
 inline constexpr bool detected = false;
 template <template <class...> class Expression, class... Arguments>
 inline constexpr bool detected<std::void_t<Expression<Arguments...>>, Expression, Arguments...> = true;

@@ -78,7 +78,7 @@ void convert_pairing(T* rows, Index heads, Index row_length, const Config& confi
   detail::require(rows != nullptr, "rows is null");
   for (Index head = 0; head < heads && to != config.kind; ++head) {
     T* span = rows + (head * config.head_dim + config.rotary_offset) * row_length;
-    detail::permute_rows(reinterpret_cast<unsigned char*>(span),
+    detail::permute_rows(reinterpret_cast<unsigned char*>(const_cast<std::remove_const_t<T>*>(span)),
                          static_cast<std::size_t>(detail::rotary_dim_of(config)),
                          static_cast<std::size_t>(row_length) * sizeof(T), to);
   }

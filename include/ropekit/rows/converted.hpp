@@ -29,8 +29,8 @@ template <class Old, class New>
 struct ConvertedRows {
   using Real = typename New::Real;
   static constexpr bool is_rotation = New::is_rotation, has_padding = New::has_padding;
-  static constexpr bool may_look_up = false, may_be_per_element = false;
-  static constexpr Index scratch_rows = 2;
+  static constexpr bool may_look_up = false, may_be_per_element = false, needs_spare = true;
+  static constexpr Index scratch_rows = 1;
 
   Old old_rows;
   New new_rows;
@@ -58,10 +58,10 @@ struct ConvertedRows {
   }
 
   Run run(Index batch, Index token, Index seq, Index most, RowScratch scratch) const {
-    const Index half = scratch.bytes / 2, stride = 2 * half_row_bytes<Real>(geometry.pairs);
-    const Run now = new_rows.run(batch, token, seq, smaller(most, half / stride), {scratch.data, half});
+    const Index stride = 2 * half_row_bytes<Real>(geometry.pairs);
+    const Run now = new_rows.run(batch, token, seq, smaller(most, scratch.bytes / stride), scratch);
     if (now.cos == nullptr) return now;
-    Run undone = old_rows.run(batch, token, seq, now.tokens, {scratch.data + half, half});
+    Run undone = old_rows.run(batch, token, seq, now.tokens, {scratch.spare, scratch.bytes, nullptr});
     if (undone.cos == nullptr) return undone;
     undone.backwards = true;
     run_job<MultiplyRows<Real>>(geometry.path, now, undone, geometry.pairs, scratch.data);

@@ -36,6 +36,7 @@ inline constexpr const char* outgrown_frequencies = "the frequencies that sequen
 struct RowScratch {
   Byte* data;
   Index bytes;
+  Byte* spare;  // As many bytes again, for use only while a run is made. Ask for it with `needs_spare`.
 };
 
 // With `Shifting`, the positions are amounts to shift by.
@@ -43,9 +44,11 @@ template <class Source, class Positions, bool Shifting, bool Padding>
 struct TokenRows {
   using Real = typename Source::Real;
   static constexpr bool is_rotation = Source::is_rotation, has_padding = Padding;
-  static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation;
-  // How many rows each token may need in scratch space. A row with a value per element counts twice.
-  static constexpr Index scratch_rows = !Source::template writes<Positions> ? 0 : (may_be_per_element ? 2 : 1);
+  static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation, needs_spare = false;
+  // How many rows each token may need in scratch space. A row with a value per element counts twice, unless it is
+  // of doubles, which are read where they lie.
+  static constexpr Index scratch_rows =
+      !Source::template writes<Positions> ? 0 : (may_be_per_element && std::is_same_v<Real, float> ? 2 : 1);
   // What is expected from one token to the next: a prompt counts up, and a shift moves its keys alike.
   static constexpr int step = Shifting ? 0 : 1;
 

@@ -102,7 +102,7 @@ void write_rows(const Layout<T>& table, Rows rows, const Geometry& geometry, Dir
   }
   const auto gain = static_cast<RealOf<T>>(gain_of(rows, direction));
   const bool has_gaps = is_a<FullRows, Layout<T>> && as_view(table, table.cos).head_dim != 2 * geometry.pairs;
-  with_scratch<RealOf<T>, Rows::scratch_rows, false>(geometry, [&](const Scratch& scratch) {
+  with_scratch<Rows, false>(geometry, [&](const Scratch& scratch) {
     for (Index row = 0; row < table.rows;) {
       const Run run = rows.run(0, row, table.rows, table.rows - row, scratch.rows);
       for (Index i = 0; (run.cos == nullptr || has_gaps) && i < run.tokens; ++i) write_identity(table, row + i);
