@@ -1,30 +1,48 @@
-# Compiles every C++ block of the README and the manual, as a function body after context.hpp or as a whole program.
+# Runs the manual's code. The C++ block after `<!-- test: NAME -->` becomes blocks/NAME.inc, which a test here includes
+# between its set-up and its checks. A block that no test includes stops the build.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
-set(source "#include \"docs/context.hpp\"\n")
-set(number 0)
+list(FILTER pages EXCLUDE REGEX "/docs/images\\.md$") # model/axes_test.cpp holds its blocks to diffusers' results.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(quick_start ${PROJECT_SOURCE_DIR}/examples/quick_start.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} ${sources} ${quick_start})
+
+set(tests "")
+foreach(source IN LISTS sources)
+  file(READ ${source} text)
+  string(APPEND tests "${text}")
+endforeach()
+
+set(names "")
 foreach(page IN LISTS pages)
   file(READ ${page} rest)
-  while(rest MATCHES "```cpp\n([^`]*)```(.*)")
-    set(code "${CMAKE_MATCH_1}")
-    set(rest "${CMAKE_MATCH_2}")
-    math(EXPR number "${number} + 1")
-    if(code MATCHES "int main\\(")
-      string(REPLACE "int main(" "inline void block_${number}(" code "${code}")
-    else()
-      set(code "inline void block_${number}() {\n${code}}\n")
+  while(rest MATCHES "(<!-- test: ([a-z0-9_]+) -->\n)?```(cpp|c\\+\\+)\n([^`]*)(.*)")
+    set(name "${CMAKE_MATCH_2}")
+    set(code "${CMAKE_MATCH_4}")
+    set(rest "${CMAKE_MATCH_5}")
+    if(name IN_LIST names OR NOT tests MATCHES "\n#include \"blocks/${name}\\.inc\"")
+      message(FATAL_ERROR "This block of ${page} needs a line <!-- test: NAME --> above it, with a name of its own, "
+                          "and a test in tests/docs that includes blocks/NAME.inc:\n${code}")
     endif()
-    string(APPEND source "// ${page}\n${code}")
+    list(APPEND names ${name})
+    if(code MATCHES "int main\\(\\) {\n(.*)}\n$") # Of a whole program, the test gets the body.
+      set(code "${CMAKE_MATCH_1}")
+    endif()
+    file(GENERATE OUTPUT blocks/${name}.inc CONTENT "${code}")
   endwhile()
 endforeach()
-file(GENERATE OUTPUT blocks.cpp CONTENT "${source}")
-add_library(docs_code OBJECT ${CMAKE_CURRENT_BINARY_DIR}/blocks.cpp)
-target_link_libraries(docs_code PRIVATE test_support)
-target_compile_options(docs_code PRIVATE -Wno-shadow -Wno-unused-variable -Wno-unused-but-set-variable)
 
 file(READ ${PROJECT_SOURCE_DIR}/README.md readme)
-file(READ ${PROJECT_SOURCE_DIR}/examples/quick_start.cpp quick_start)
-string(FIND "${readme}" "${quick_start}" found)
+file(READ ${quick_start} program)
+string(FIND "${readme}" "${program}" found)
 if(found EQUAL -1)
   message(FATAL_ERROR "README.md must show examples/quick_start.cpp as it is")
 endif()
+
+add_executable(docs_tests ${sources})
+target_include_directories(docs_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(docs_tests PRIVATE test_support)
+if(NOT MSVC)
+  # A block may declare its own `config` or `rope`, which hides the scene's. -O0 keeps so many calls quick to compile.
+  target_compile_options(docs_tests PRIVATE -Wno-shadow -O0)
+endif()
+add_test(NAME docs COMMAND docs_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}) # For config.json.

@@ -65,8 +65,7 @@ void qwen_image(View<float> q_view, View<float> k_view) {
   config.head_dim = 128;
   config.kind = RopeKind::Interleaved;
   config.axes = axial_axes({8, 28, 28});
-  double values[64];
-  const ComputedRope<float> rope(config, write_frequencies(config, values, 64));
+  const ComputedRope<float> rope(config);
 
   std::vector<int> ids(3 * seq);
   int *frame = ids.data(), *row = frame + seq, *column = row + seq;
