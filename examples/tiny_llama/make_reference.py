@@ -60,7 +60,7 @@ def write_reference(folder: Path, text: list[int]) -> None:
     greedy: list[int] = []
     for _ in range(GREEDY_TOKENS):  # Not generate(), which stops at the end-of-text token.
         greedy.append(int(output.logits[0, -1].argmax()))
-        output = model(torch.tensor([greedy[-1:]]), past_key_values=output.past_key_values)
+        output = model(torch.tensor([greedy[-1:]]), cache=output.cache)
     tensors = {"text": torch.tensor(text).int(), "logits": logits, "greedy": torch.tensor(greedy).int()}
     save_file(tensors, folder / "reference.safetensors")
 

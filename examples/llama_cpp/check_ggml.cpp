@@ -1,4 +1,4 @@
-// Runs the custom op beside ggml's own in one graph, and compares them.
+// Computes RoPE nodes with an installed ggml and again with ropekit, and compares them.
 #include <ggml-cpu.h>
 
 #include <algorithm>
@@ -6,9 +6,10 @@
 #include <cstdio>
 #include <memory>
 #include <random>
+#include <rope.hpp>
 #include <vector>
 
-#include "rope_op.hpp"
+#include "ggml_rope.hpp"
 
 namespace {
 
@@ -57,12 +58,13 @@ ggml_tensor* add_ggml_rope(ggml_context* context, ggml_tensor* in, ggml_tensor* 
     std::copy_n(args.freq_factors, args.n_freq_factors, ggml_get_data_f32(factors));
   }
   if (has_sections(args)) {
-    return ggml_rope_multi(context, in, positions, factors, args.n_dims, args.sections, args.mode, args.n_ctx_orig,
-                           args.freq_base, args.freq_scale, args.ext_factor, args.attn_factor, args.beta_fast,
-                           args.beta_slow);
+    return (args.backward ? ggml_rope_multi_back : ggml_rope_multi)(
+        context, in, positions, factors, args.n_dims, args.sections, args.mode, args.n_ctx_orig, args.freq_base,
+        args.freq_scale, args.ext_factor, args.attn_factor, args.beta_fast, args.beta_slow);
   }
-  return ggml_rope_ext(context, in, positions, factors, args.n_dims, args.mode, args.n_ctx_orig, args.freq_base,
-                       args.freq_scale, args.ext_factor, args.attn_factor, args.beta_fast, args.beta_slow);
+  return (args.backward ? ggml_rope_ext_back : ggml_rope_ext)(
+      context, in, positions, factors, args.n_dims, args.mode, args.n_ctx_orig, args.freq_base, args.freq_scale,
+      args.ext_factor, args.attn_factor, args.beta_fast, args.beta_slow);
 }
 
 // Q as engines have it: a strided view into a fused QKV tensor. Its values lie in [-1, 1].
@@ -80,7 +82,7 @@ double allowed_difference(ggml_type type) {
   return 2 * last_position * std::ldexp(8, -24) + (type == GGML_TYPE_F16 ? std::ldexp(1, -10) : 0);
 }
 
-bool matches_ggml(Case test, ggml_type type) {
+bool matches_ggml(const Case& test, ggml_type type) {
   const std::unique_ptr<ggml_context, decltype(&ggml_free)> owner(ggml_init({16 << 20, nullptr, false}), ggml_free);
   ggml_context* context = owner.get();
   std::mt19937 random(1);
@@ -89,12 +91,16 @@ bool matches_ggml(Case test, ggml_type type) {
   std::uniform_int_distribution<int> position(0, last_position);
   for (int i = 0; i < positions->ne[0]; ++i) ggml_set_i32_1d(positions, i, position(random));
 
-  ggml_tensor* ours = rope_op::add(context, q, positions, &test.args);
   ggml_tensor* theirs = add_ggml_rope(context, q, positions, test.args);
   ggml_cgraph* graph = ggml_new_graph(context);
-  ggml_build_forward_expand(graph, ours);
   ggml_build_forward_expand(graph, theirs);
   GGML_ASSERT(ggml_graph_compute_with_ctx(context, graph, threads) == GGML_STATUS_SUCCESS);
+
+  // The same node, with a result of its own.
+  ggml_tensor node = *theirs;
+  const ggml_tensor* ours = ggml_set_zero(ggml_dup_tensor(context, theirs));
+  node.data = ours->data;
+  for (int thread = 0; thread < threads; ++thread) ropekit_ggml_rope(&node, thread, threads);
 
   double largest = 0;
   bool matches = true;
@@ -103,8 +109,8 @@ bool matches_ggml(Case test, ggml_type type) {
     largest = std::max(largest, difference);
     matches &= difference <= allowed_difference(type);
   }
-  std::printf("%-12s %s  largest difference %.1e, allowed %.1e%s\n", test.name, ggml_type_name(type), largest,
-              allowed_difference(type), matches ? "" : "  FAILED");
+  std::printf("%-12s %-9s %s  largest difference %.1e, allowed %.1e%s\n", test.name, ggml_op_name(node.op),
+              ggml_type_name(type), largest, allowed_difference(type), matches ? "" : "  FAILED");
   return matches;
 }
 
@@ -117,8 +123,11 @@ int main() {
   for (int j = 0; j < head_dim / 2; ++j) freq_factors.push_back(1 + static_cast<float>(j) / 8);
 
   bool matches = true;
-  for (const Case& test : cases(freq_factors)) {
-    for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) matches &= matches_ggml(test, type);
+  for (Case& test : cases(freq_factors)) {
+    for (const bool backward : {false, true}) {
+      test.args.backward = backward;
+      for (const ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) matches &= matches_ggml(test, type);
+    }
   }
   return matches ? 0 : 1;
 }
