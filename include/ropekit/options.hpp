@@ -71,7 +71,7 @@ inline Weights unset_weights() { return {static_cast<const float*>(nullptr), 0};
 }  // namespace detail
 
 /// Before the rotation, each head becomes `x / sqrt(mean(x^2) + epsilon) * weight`, with `head_dim` weights.
-/// Zhang and Sennrich, arXiv:1910.07467.
+/// Zhang and Sennrich, arXiv:1910.07467. That root must be at least 1e-38 in float, and 1e-150 to 1e150 in double.
 struct RmsNorm {
   Weights weight = detail::unset_weights();
   double epsilon = 1e-6;

@@ -15,6 +15,11 @@ using LoadsTwo = decltype(L::load_two(As<T>{}, nullptr));
 template <class L, class T>
 using StoresTwo = decltype(L::store_two(As<T>{}, nullptr, typename L::F32(), typename L::F32()));
 
+template <class L, class T>
+using LoadsUnzipped = decltype(L::load_unzipped(As<T>{}, nullptr));
+template <class L, class T>
+using StoresZipped = decltype(L::store_zipped(As<T>{}, nullptr, typename L::F32(), typename L::F32()));
+
 // Every member of a format, for a type that the layer L converts by itself. A format replaces those that differ.
 template <class L, class T>
 struct BasicFormat {
@@ -45,12 +50,20 @@ struct BasicFormat {
   // layer's `unzip`, and not in the natural one.
   static constexpr bool reorders = true;
   ROPEKIT_INLINE static Two<V> load_unzipped(const Byte* from) {
-    const Two<V> both = load_two(from);
-    return L::unzip(both.first, both.second);
+    if constexpr (compiles<LoadsUnzipped, L, T>) {
+      return L::load_unzipped(As<T>{}, from);
+    } else {
+      const Two<V> both = load_two(from);
+      return L::unzip(both.first, both.second);
+    }
   }
   ROPEKIT_INLINE static void store_zipped(Byte* to, const V& even, const V& odd) {
-    const Two<V> both = L::zip(even, odd);
-    store_two(to, both.first, both.second);
+    if constexpr (compiles<StoresZipped, L, T>) {
+      L::store_zipped(As<T>{}, to, even, odd);
+    } else {
+      const Two<V> both = L::zip(even, odd);
+      store_two(to, both.first, both.second);
+    }
   }
 };
 

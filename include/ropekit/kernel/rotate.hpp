@@ -70,7 +70,7 @@ struct Rotator {
  private:
   static constexpr RotationForm<Real> form{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, PerElement};
 
-  // The loop is unrolled for 2, 4 and 8 steps, as far as the layer gains by it.
+  // The loop is unrolled for 2, 4, 8 and 16 steps, as far as the layer gains by it.
   template <class L, Index Steps = PerElement ? 0 : L::unrolled_steps>
   ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
     if constexpr (Steps >= 2) {

@@ -20,7 +20,11 @@ struct Vector {
   Vector() = default;
   ROPEKIT_INLINE Vector(const typename Tag::Raw& raw) : v(raw) {}
   ROPEKIT_INLINE Vector(const Vector& other) : v(other.v) {}  // NOLINT(modernize-use-equals-default)
-  Vector& operator=(const Vector&) = default;
+  // With the default one, GCC 12 builds `two = {two.second, two.first}` over what it has yet to read.
+  ROPEKIT_INLINE Vector& operator=(const Vector& other) {  // NOLINT(modernize-use-equals-default)
+    v = other.v;
+    return *this;
+  }
 };
 
 template <class V>

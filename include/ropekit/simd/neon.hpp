@@ -29,7 +29,7 @@ struct Neon {
   // A head takes four times the instructions that it does with AVX-512, which leaves the processor's own prefetcher
   // time to keep up and makes a shared row worth more.
   static constexpr Tuning tuning{{8, 0}, {4, 0}};
-  static constexpr Index unrolled_steps = 8;
+  static constexpr Index unrolled_steps = 16;
   using Narrower = Neon;
   template <class T>
   using Storing = Neon;
@@ -57,6 +57,23 @@ struct Neon {
     return {vreinterpretq_f32_u16(vzip1q_u16(zero, raw)), vreinterpretq_f32_u16(vzip2q_u16(zero, raw))};
   }
 
+  static Two<F32> load_unzipped(As<float>, const Byte* from) {
+    const float32x4x2_t raw = vld2q_f32(reinterpret_cast<const float*>(from));
+    return {raw.val[0], raw.val[1]};
+  }
+  static Two<F32> load_unzipped(As<float16>, const Byte* from) {
+    const uint16x4x2_t raw = vld2_u16(reinterpret_cast<const std::uint16_t*>(from));
+    return {vcvt_f32_f16(vreinterpret_f16_u16(raw.val[0])), vcvt_f32_f16(vreinterpret_f16_u16(raw.val[1]))};
+  }
+
+  static void store_zipped(As<float>, Byte* to, const F32& first, const F32& second) {
+    const float32x4x2_t raw{{first.v, second.v}};
+    vst2q_f32(reinterpret_cast<float*>(to), raw);
+  }
+  static void store_zipped(As<float16>, Byte* to, const F32& first, const F32& second) {
+    const uint16x4x2_t raw{{vreinterpret_u16_f16(vcvt_f16_f32(first.v)), vreinterpret_u16_f16(vcvt_f16_f32(second.v))}};
+    vst2_u16(reinterpret_cast<std::uint16_t*>(to), raw);
+  }
   static void store(As<float>, Byte* to, const F32& a) { vst1q_u8(to, vreinterpretq_u8_f32(a.v)); }
   static void store(As<double>, Byte* to, const F64& a) { vst1q_u8(to, vreinterpretq_u8_f64(a.v)); }
   static void store(As<float>, Byte* to, const F64& a) { vst1_u8(to, vreinterpret_u8_f32(vcvt_f32_f64(a.v))); }

@@ -85,7 +85,7 @@ struct Portable {
     write(to, words(round_upper_half(first)) >> 16 | (words(round_upper_half(second)) & 0xffff0000));
   }
   // A layer may add `load_two(As<T>, from)` and `store_two(As<T>, to, first, second)` where two vectors that lie side
-  // by side go faster together.
+  // by side go faster together, and `load_unzipped` and `store_zipped` for any type where that beats shuffling.
 
   // Subtracting zero copies the value to every lane, and keeps the sign of -0.
   static F32 fill(float value) { return value - Raw<float>{}; }
