@@ -46,13 +46,19 @@ struct CacheScene : Scene {
   }
 };
 
+template <class Block>
+float element_of(const Block* blocks, Index i) {
+  const Block& block = blocks[i / 32];
+  return static_cast<float>(block.scale) * static_cast<float>(block.values[i % 32]);
+}
+
 // Stand-ins for ggml's type and functions: 32 values on a scale of -7 to 7, not packed two to a byte.
 struct block_q4_0 {
   float scale;
   std::int8_t values[32];
 };
 void dequantize_row_q4_0(const block_q4_0* from, float* to, Index count) {
-  for (Index i = 0; i < count; ++i) to[i] = from[i / 32].scale * static_cast<float>(from[i / 32].values[i % 32]);
+  for (Index i = 0; i < count; ++i) to[i] = element_of(from, i);
 }
 void quantize_row_q4_0_ref(const float* from, block_q4_0* to, Index count) {
   for (; count > 0; count -= 32, from += 32, ++to) {
@@ -126,8 +132,7 @@ TEST_CASE_METHOD(CacheScene, "caches: keys converted to other frequencies") {
 TEST_CASE_METHOD(CacheScene, "caches: q8_0") {
   std::vector<q8_0> stored(static_cast<std::size_t>(elements / 32));
   void* memory = stored.data();
-  const Heads got =
-      reading([&](Index i) { return widen(at(stored, i / 32).scale) * at(stored, i / 32).values[i % 32]; });
+  const Heads got = reading([&](Index i) { return element_of(stored.data(), i); });
   const long double share = 0.5L / 127 + 0x1p-11L;  // Half a step, and the rounding of the f16 scale.
 #include "blocks/q8_write.inc"
   check_quantised(got, written_keys(), share);
@@ -151,7 +156,7 @@ TEST_CASE_METHOD(CacheScene, "caches: fp8") {
 TEST_CASE_METHOD(CacheScene, "caches: q4_0, with and without a Hadamard transform") {
   std::vector<block_q4_0> stored(static_cast<std::size_t>(elements / 32));
   block_q4_0* cache = stored.data();
-  const Heads got = reading([&](Index i) { return widen(cache[i / 32].scale) * cache[i / 32].values[i % 32]; });
+  const Heads got = reading([&](Index i) { return element_of(cache, i); });
   const long double share = 0.5L / 7 + 1e-5L;  // Half a step, and the arithmetic in float.
 #include "blocks/q4_functions.inc"
   check_quantised(got, written_keys(), share);
