@@ -1,7 +1,9 @@
 // ONNX Runtime's RotaryEmbedding: both layouts, out of place, with every buffer bound beforehand.
 #include <onnxruntime_cxx_api.h>
 
-#include "../workload.hpp"
+#include <numeric>
+
+#include "peer.hpp"
 
 namespace bench {
 namespace {
@@ -14,7 +16,7 @@ struct State {
   std::vector<Index> positions;
 };
 
-Peer make_peer(const Workload& work, const PlainTable& table, bool tokens_first) {
+void enter_layout(Race& race, const Workload& work, bool tokens_first) {
   static const Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
   const auto type =
       work.type == Type::F32 ? ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT : ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
@@ -29,10 +31,11 @@ Peer make_peer(const Workload& work, const PlainTable& table, bool tokens_first)
     return Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size(), type);
   };
   state->values.push_back(owned());
-  for (const void* values : {table.cos, table.sin}) {
-    state->values.push_back(Ort::Value::CreateTensor(memory, const_cast<void*>(values),
-                                                     static_cast<std::size_t>(rows[0] * rows[1] * size_of(work.type)),
-                                                     rows, 2, type));
+  std::vector<std::int32_t> every_position(max_position);
+  std::iota(every_position.begin(), every_position.end(), 0);
+  for (const Index first : {Index{0}, rows[1]}) {
+    state->values.push_back(Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), rows, 2, type));
+    gather(work, every_position, first, rows[1], state->values.back().GetTensorMutableRawData());
   }
   state->values.push_back(Ort::Value::CreateTensor(memory, state->positions.data(), state->positions.size(), ids, 2));
   state->values.push_back(owned());
@@ -61,15 +64,18 @@ Peer make_peer(const Workload& work, const PlainTable& table, bool tokens_first)
   state->binding = Ort::IoBinding(state->session);
   for (std::size_t i = 0; i < 4; ++i) state->binding.BindInput(names[i].c_str(), state->values[i]);
   state->binding.BindOutput("y", state->values[4]);
-  return {tokens_first, state->values[0].GetTensorMutableRawData(), state->values[4].GetTensorRawData(),
-          [state] { state->session.Run(state->options, state->binding); }};
+  race.add(tokens_first ? "onnxruntime/tokens" : "onnxruntime/heads",
+           {{work.tensor(state->values[0].GetTensorMutableRawData(), tokens_first),
+             work.tensor(state->values[4].GetTensorMutableRawData(), tokens_first)}},
+           [state] { state->session.Run(state->options, state->binding); });
 }
+
+void enter(Race& race, const Workload& work) {
+  if (work.type != Type::F32 && work.type != Type::F16) return;
+  for (const bool tokens_first : {true, false}) enter_layout(race, work, tokens_first);
+}
+
+[[maybe_unused]] const bool added = add_peer(enter);
 
 }  // namespace
-
-std::vector<Peer> onnxruntime_peers(const Workload& work, const PlainTable& table) {
-  if ((work.type != Type::F32 && work.type != Type::F16) || work.multi_axis) return {};
-  return {make_peer(work, table, true), make_peer(work, table, false)};
-}
-
 }  // namespace bench
