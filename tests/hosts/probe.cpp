@@ -1,5 +1,6 @@
 // A hostile host program: its macros, its names, and whatever compiler and flags `run` builds it with. It uses no
 // test framework, so that it builds for every target and without exceptions.
+#include <cfenv>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
@@ -42,6 +43,7 @@ void rope(float* /*head*/) {}
 #undef min
 #undef max
 
+#define ROPEKIT_TEST_KERNELS  // This file is the whole program, so no loop is compiled elsewhere.
 #include "../support/reference.hpp"
 
 namespace {
@@ -104,6 +106,49 @@ void check_bound(Path path) {
   }
 }
 
+// One head each, through the float loops that are compiled already.
+void check_packed_formats(Path path) {
+  const Config config = config_of(64, RopeKind::SplitHalf, 5000, path);
+  const RotaryEmbedding<float, RopeKind::SplitHalf> embedding(config);
+  auto x = Random(2).values<float>(64);
+  const Exact exact = rotated(config, widen(x.data(), 64), {4000});
+  const auto view = heads_first(x, 1, 1, 64);
+  std::vector<q8_0> blocks(2);
+  std::vector<float8_e4m3> bytes(64);
+  embedding.apply(view, into(heads_first(blocks, 1, 1, 64)), starting_at(4000));
+  embedding.apply(view, into(heads_first(bytes, 1, 1, 64)), starting_at(4000));
+  for (std::size_t i = 0; i < 64; ++i) {
+    // Half a step, and what rounding the scale to 11 bits does to 127 steps.
+    const long double step = widen(blocks[i / 32].scale);
+    expect(std::abs(step * blocks[i / 32].values[i % 32] - exact[i]) <= step * (0.5L + 127.0L / 2048), "q8_0", path);
+    expect(std::abs(widen(bytes[i]) - exact[i]) <= std::max(std::abs(exact[i]) / 16, 0x1p-10L), "fp8", path);
+  }
+  const std::int32_t position = 4000;
+  apply_ggml({64, GgmlRope::neox}, view, into(view), position_list(&position, 1));
+  expect(error_share(config, x.data(), exact, bound<float>(position)) <= 1, "apply_ggml", path);
+}
+
+// The rope is made and called under the mode. WebAssembly has only the default one.
+template <class Rope>
+void check_directed_rounding([[maybe_unused]] Path path) {
+#ifdef FE_UPWARD
+  const Config config = config_of(142, RopeKind::SplitHalf, 1 << 20, path);
+  Random random(3);
+  const auto positions = random.positions(40, 0, config.max_position - 1);
+  const auto input = random.values<float>(40 * 142);
+  for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+    auto x = input;
+    std::fesetround(mode);
+    Rope(config).apply(heads_first(x, 1, 40, 142), positions);
+    std::fesetround(FE_TONEAREST);
+    for (std::size_t t = 0; t < 40; ++t) {
+      const Exact exact = rotated(config, widen(&input[t * 142], 142), {static_cast<long double>(positions[t])});
+      expect(error_share(config, &x[t * 142], exact, bound<float>(0)) <= 1, "directed rounding", path);
+    }
+  }
+#endif
+}
+
 void check_refusals(Path path) {
   using Embedding = RotaryEmbedding<float, RopeKind::SplitHalf>;
   const Config good = config_of(4, RopeKind::SplitHalf, 8, path);
@@ -144,6 +189,9 @@ int main(int argc, char** argv) {
     check_bound<bfloat16, RopeKind::Interleaved>(path);
     check_bound<float16, RopeKind::SplitHalf>(path);
     check_bound<double, RopeKind::Interleaved>(path);
+    check_packed_formats(path);
+    check_directed_rounding<RotaryEmbedding<float, RopeKind::SplitHalf>>(path);
+    check_directed_rounding<ComputedRope<float, RopeKind::SplitHalf>>(path);
     check_refusals(path);
   }
   std::printf("%s\n", name(best_path()));
