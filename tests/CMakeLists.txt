@@ -10,6 +10,10 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC ropekit::ropekit Catch2::Catch2 nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(test_support PUBLIC ROPEKIT_CONFORMANCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/conformance")
 
+# Apart from test_support, because it replaces operator new.
+add_library(core_support OBJECT support/memory.cpp support/steps.cpp)
+target_link_libraries(core_support PUBLIC test_support)
+
 # The folders mirror the library's; `api` stands for its top folder.
 set(core_folders api rows call kernel simd)
 set(model_folders model)
@@ -21,6 +25,7 @@ foreach(suite core model inspect)
   target_link_libraries(${suite}_tests PRIVATE test_support)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
+target_link_libraries(core_tests PRIVATE core_support)
 
 # Apart from the others, which are also built for CPUs that have no JsonCpp installed.
 if(NOT CMAKE_CROSSCOMPILING)
@@ -31,4 +36,5 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 add_subdirectory(docs)
+add_subdirectory(kernel/ggml)
 add_subdirectory(model/gguf)

@@ -1,5 +1,5 @@
 // Shifting, converting and undoing a rotation.
-#include "support/tensor.hpp"
+#include "support/steps.hpp"
 
 using namespace test;
 
@@ -117,14 +117,21 @@ TEST_CASE("the inverse removes the gain, and the transpose is the adjoint") {
   CHECK(std::abs(gap) < 2e-5);
 }
 
-TEMPLATE_TEST_CASE("one long shift loses a rounding; a thousand stored ones drift", "", float16, bfloat16) {
-  const RotaryEmbedding<TestType> rope(config_of(128, RopeKind::SplitHalf));
-  const auto start = Random(3).values<TestType>(Index{8} * 128);
+// With -s, this prints the figures of docs/accuracy.md.
+TEMPLATE_TEST_CASE("one long shift loses a rounding; a thousand stored ones drift", "", float16, bfloat16, q8_0,
+                   float8_e4m3) {
+  const Rope rope(config_of(128, RopeKind::SplitHalf));
+  const auto start = encoded<TestType>(Random(3).values<float>(Index{8} * 128));
   auto once = start;
   rope.apply(heads_first(once, 8, 1, 128), starting_at(1000));
   auto often = once;
   rope.shift(heads_first(once, 8, 1, 128), -1000);
   for (int i = 0; i < 1000; ++i) rope.shift(heads_first(often, 8, 1, 128), -1);
-  CHECK(loss(once, start) < (std::is_same_v<TestType, float16> ? 3e-4 : 3e-3));
-  CHECK(loss(often, start) > 50 * loss(once, start));
+  const double one_loss = loss(decoded(once), decoded(start)), many_losses = loss(decoded(often), decoded(start));
+  CAPTURE(one_loss, many_losses);
+  // The relative error of a single rounding of these values, which is all that each of the two steps may add.
+  const Floats exact = Random(4).values<float>(Index{8} * 128);
+  CHECK(one_loss < 2 * loss(decoded(encoded<TestType>(exact)), exact));
+  if (sizeof(TestType) == 2) CHECK(one_loss < (std::is_same_v<TestType, float16> ? 3e-4 : 3e-3));
+  CHECK(many_losses > (sizeof(TestType) == 2 ? 50 : 10) * one_loss);
 }

@@ -1,69 +1,9 @@
 // No byte outside a buffer is touched, offsets are 64-bit, and nothing is allocated.
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <cstdlib>
-#include <new>
+#include "support/memory.hpp"
 
 #include "support/tensor.hpp"
 
 using namespace test;
-
-namespace {
-
-std::atomic<long> allocations{0};
-
-// Pages that fault, apart from those opened.
-class Mapping {
- public:
-  explicit Mapping(std::size_t bytes)
-      : bytes_(bytes), data_(mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
-    REQUIRE(data_ != MAP_FAILED);
-  }
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() { munmap(data_, bytes_); }
-
-  char* open(std::size_t offset, std::size_t bytes) {
-    char* first = static_cast<char*>(data_) + offset;
-    REQUIRE(mprotect(first, bytes, PROT_READ | PROT_WRITE) == 0);
-    return first;
-  }
-
- private:
-  std::size_t bytes_;
-  void* data_;
-};
-
-// Room between two guard pages, for a buffer that touches one or the other.
-class Guarded {
- public:
-  template <class T>
-  T* place(const std::vector<T>& values, bool at_end) {
-    char* first = room_ + (at_end ? 4 * page_ - values.size() * sizeof(T) : 0);
-    return static_cast<T*>(std::memcpy(first, values.data(), values.size() * sizeof(T)));
-  }
-
- private:
-  std::size_t page_ = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  Mapping mapping_{6 * page_};
-  char* room_ = mapping_.open(page_, 4 * page_);
-};
-
-}  // namespace
-
-// Not inlined, or GCC sees a new that is paired with free.
-[[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t& /*unused*/) noexcept {
-  ++allocations;
-  return std::malloc(bytes == 0 ? 1 : bytes);
-}
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  if (void* memory = operator new(bytes, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
 
 TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width", "", float, double, float16,
                    bfloat16) {
@@ -91,7 +31,7 @@ TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width"
       const int* ids = rooms[4].place(std::vector<int>{1, 0, 3, 2}, at_end);
       double* buffer = rooms[5].place(random.values<double>(pairs), at_end);
 
-      const long before = allocations;
+      const long before = allocations();
       rope.apply(x, starting_at(2));
       T first[136];
       std::copy_n(x.data, head, first);
@@ -105,7 +45,7 @@ TEMPLATE_TEST_CASE("no operation passes a guard page or allocates, at any width"
       }
       rope.write_rows(full_rows(x.data, y.data, 4, head), starting_at(0));
       ComputedRope<T>(config, write_frequencies(config, buffer, pairs)).apply(x, per_axis(ids, 2, 2));
-      REQUIRE(allocations == before);
+      REQUIRE(allocations() == before);
       REQUIRE(error_share(config, first, rotated(config, widen(input.data(), head), {2}), bound<T>(2)) <= 1);
     }
   }

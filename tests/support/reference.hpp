@@ -6,9 +6,8 @@
 #include <cmath>
 #include <cstring>
 #include <random>
+#include <rope.hpp>
 #include <vector>
-
-#include "kernels.hpp"
 
 namespace test {
 

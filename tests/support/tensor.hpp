@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catch.hpp"
+#include "kernels.hpp"
 #include "reference.hpp"
 
 namespace test {
@@ -10,6 +11,7 @@ struct Shape {
   Index batch, heads, seq, head_dim;
 
   Index tokens() const { return batch * seq; }
+  Index elements() const { return tokens() * heads * head_dim; }
 };
 
 // Random values under a view with its axes in random order, with gaps, and sometimes running backwards.
@@ -81,13 +83,13 @@ struct Trial {
   }
 };
 
-template <class Test>
+template <class Drawn = Trial, class Test>
 void for_each_trial(int count, const Test& test) {
   for (const Path path : supported_paths()) {
     for (int seed = 0; seed < count; ++seed) {
       INFO(name(path) << ", seed " << seed);
       Random random(static_cast<unsigned>(seed));
-      Trial trial(random, path);
+      Drawn trial(random, path);
       test(random, trial);
     }
   }

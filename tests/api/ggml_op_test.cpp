@@ -1,0 +1,89 @@
+// apply_ggml against the rope that the same arguments describe.
+#include "support/steps.hpp"
+
+using namespace test;
+
+namespace {
+
+std::vector<std::int32_t> random_ids(Random& random, Index count) {
+  std::vector<std::int32_t> ids;
+  for (const Index position : random.positions(count, 0, 2999)) ids.push_back(static_cast<std::int32_t>(position));
+  return ids;
+}
+
+void run(const GgmlRope& args, const View<const float>& source, const View<float>& destination,
+         const std::vector<std::int32_t>& ids, int parts = 1) {
+  const long before = allocations();
+  for (int part = 0; part < parts; ++part)
+    apply_ggml(args, source, into(destination), position_list(ids.data(), static_cast<Index>(ids.size())),
+               {part, parts});
+  const long made = allocations() - before;
+  CHECK(made == 0);
+}
+
+}  // namespace
+
+TEST_CASE("apply_ggml equals the rope of config_from_ggml, in every mode") {
+  const int mode = GENERATE(GgmlRope::normal, GgmlRope::neox, GgmlRope::mrope, GgmlRope::imrope, GgmlRope::vision);
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    CAPTURE(mode, seed);
+    Random random(seed);
+    const auto draw = [&](Index low, Index high) { return static_cast<int>(random.between(low, high)); };
+    // Every other span is done in several sections, and some leave the last one a single pair.
+    GgmlRope args{2 * (seed % 2 == 0 ? draw(1, 70) : (seed % 4 == 1 ? 257 : draw(258, 900))), mode};
+    const bool vision = mode == GgmlRope::vision;
+    const Index pairs = vision ? args.n_dims : args.n_dims / 2, axes = (mode & GgmlRope::mrope) != 0 ? 4 : 1;
+    const Shape shape{draw(1, 2), draw(1, 3), draw(1, 3), 2 * pairs + (vision ? 0 : 3 * draw(0, 2))};
+    args.n_offs = draw(0, shape.head_dim - 2 * pairs);
+    args.backward = random.flip();
+    for (int& section : args.sections) section = draw(0, pairs / 2);
+    ++args.sections[0];
+    Floats factors = random.values<float>(pairs);
+    for (float& factor : factors) factor += 3;
+    if (random.flip()) std::tie(args.freq_factors, args.n_freq_factors) = std::pair{factors.data(), pairs};
+    if (random.flip()) std::tie(args.n_ctx_orig, args.freq_scale, args.ext_factor) = std::tuple{512, 0.25F, 1.0F};
+
+    const auto ids = random_ids(random, axes * shape.seq);
+    Floats wanted = random.values<float>(shape.elements());
+    const GuardedTensor<float> source(random, shape, wanted), out(random, shape, Floats(wanted.size()));
+    run(args, source.view, out.view, ids, draw(1, 4));
+    run(args, source.view, source.view, ids, draw(1, 4));
+    const Config config = config_from_ggml(args, shape.head_dim, 3000);
+    RotaryEmbedding<float>(config).apply(view_of(wanted, shape), per_axis(ids.data(), axes, shape.seq));
+    CHECK(distance(config, out.values(), wanted, 2 * bound<float>(3000)) <= 1);
+    CHECK(same_bits(source.values(), out.values()));
+  }
+}
+
+TEST_CASE("apply_ggml turns rows of 8,192, from a source with a stride of 0") {
+  const GgmlRope args{GENERATE(64, 8000, 8192), GENERATE(GgmlRope::normal, GgmlRope::neox)};
+  Config config = config_of(8192, args.mode == GgmlRope::neox ? RopeKind::SplitHalf : RopeKind::Interleaved);
+  config.rotary_dim = args.n_dims;
+  const Floats head = Random(1).values<float>(8192);
+  Floats out(4 * head.size());
+  run(args, {head.data(), 1, 2, 2, 8192, 0, 0, 0}, tokens_first(out, 2, 2, 8192), {-7, 2000}, 3);
+  for (const Index token : {0, 1}) {
+    const Exact exact = rotated(config, widen(head.data(), 8192), {token == 0 ? -7.0L : 2000.0L});
+    for (const Index i : {0, 1})
+      CHECK(error_share(config, out.data() + (2 * token + i) * 8192, exact, bound<float>(2000)) <= 1);
+  }
+}
+
+TEST_CASE("apply_ggml refuses before it writes") {
+  Floats x = Random(2).values<float>(4096), factors(512, 1);
+  const Floats before = x;
+  const auto view = tokens_first(x.data(), 1, 2, 1024), other = tokens_first(x.data() + 2048, 1, 2, 1024);
+  GgmlRope args{1024, GgmlRope::neox};
+  CHECK_THROWS_WITH(run(args, view, other, {1, 2}), mentions("2 positions given"));
+  CHECK_THROWS_WITH(run(args, view, other.slice_heads(0, 1), {1}), mentions("its destination has"));
+  CHECK_THROWS_WITH(run(args, view, tokens_first(x.data() + 2047, 1, 2, 1024), {1}), mentions("share memory"));
+  CHECK_THROWS_WITH(run(args, view, {other.data, 1, 2, 1, 1024, 0, 0, 0}, {1}), mentions("heads overlap"));
+  CHECK_THROWS_WITH(run({1026, GgmlRope::neox}, view, other, {1}), mentions("do not fit"));
+  factors.back() = 0;
+  args.freq_factors = factors.data();
+  args.n_freq_factors = 512;
+  CHECK_THROWS_WITH(run(args, view, other, {1}), mentions("freq_factors[511]"));
+  args.freq_factors = other.data;
+  CHECK_THROWS_WITH(run(args, view, other, {1}), mentions("freq_factors and the destination"));
+  CHECK(same_bits(x, before));
+}

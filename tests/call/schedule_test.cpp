@@ -1,0 +1,95 @@
+// The order of a call's work, from sizes alone.
+#include <numeric>
+
+#include "support/tensor.hpp"
+
+using namespace test;
+using namespace ropekit::detail;
+
+namespace {
+
+// Appends the numbers of a chunk's heads, which count through `[batch, seq, heads]`.
+void append(std::vector<Index>& out, const Chunk& chunk, Index seq, Index heads) {
+  const bool inside = chunk.tokens > 0 && chunk.heads > 0 && chunk.token + chunk.tokens <= seq && chunk.head >= 0 &&
+                      chunk.head + chunk.heads <= heads;
+  if (!inside) FAIL("a chunk is empty or leaves its batch item");
+  for (Index token = chunk.token; token < chunk.token + chunk.tokens; ++token) {
+    for (Index head = 0; head < chunk.heads; ++head)
+      out.push_back((chunk.batch * seq + token) * heads + chunk.head + head);
+  }
+}
+
+std::vector<Index> count_to(Index end) {
+  std::vector<Index> out(static_cast<std::size_t>(end));
+  std::iota(out.begin(), out.end(), 0);
+  return out;
+}
+
+constexpr Tuning tuning{{4, 256}, {2, 1024}};
+
+}  // namespace
+
+TEST_CASE("shares cover each head once, in order, and differ by at most one head or token") {
+  Random random(1);
+  for (int trial = 0; trial < 400; ++trial) {
+    const Index batch = random.between(1, 3), seq = random.between(1, 6), heads = random.between(1, 6);
+    const Index parts = random.between(1, random.flip() ? 4 : 120);
+    const bool whole_tokens = random.flip();
+    CAPTURE(batch, seq, heads, parts, whole_tokens);
+    const Index unit = whole_tokens ? heads : 1, least = batch * seq * heads / unit / parts * unit;
+    std::vector<Index> seen;
+    bool balanced = true;
+    for (Index part = 0; part < parts; ++part) {
+      const std::size_t before = seen.size();
+      Index chunks = 0;
+      for_each_chunk_of_share(batch, seq, heads, {part, parts}, whole_tokens, [&](const Chunk& chunk) {
+        append(seen, chunk, seq, heads);
+        ++chunks;
+      });
+      const auto share = static_cast<Index>(seen.size() - before);
+      balanced = balanced && (share == least || share == least + unit) && chunks <= batch + 2;
+    }
+    CHECK(balanced);
+    CHECK(seen == count_to(batch * seq * heads));
+  }
+}
+
+TEST_CASE("a share is found without overflow among any number of parts") {
+  std::vector<Index> seen;
+  const auto note = [&](const Chunk& chunk) { append(seen, chunk, Index{1} << 30, 1024); };
+  for_each_chunk_of_share(4, Index{1} << 30, 1024, {INT64_MAX - 1, INT64_MAX}, false, note);
+  for_each_chunk_of_share(4, Index{1} << 30, 1024, {(Index{1} << 42) - 1, INT64_MAX}, false, note);
+  CHECK(seen == std::vector<Index>{(Index{1} << 42) - 1});
+}
+
+TEST_CASE("a plan's chunks fit the room, cover each head once, and start each token at its first head") {
+  Random random(2);
+  for (int trial = 0; trial < 300; ++trial) {
+    const Workload work{random.between(1, random.flip() ? 5 : 600), random.between(1, 9),
+                        Index{1} << random.between(2, 14), random.flip(), random.flip() ? 0 : random.between(1, 64)};
+    CAPTURE(work.tokens, work.heads, work.head_bytes, work.heads_first, work.room);
+    std::vector<Index> seen, next_head(static_cast<std::size_t>(work.tokens));
+    bool fits = true, in_order = true;
+    for_each_chunk({0, 0, work.tokens, 0, work.heads}, plan_for(work, tuning), [&](const Chunk& chunk) {
+      append(seen, chunk, work.tokens, work.heads);
+      fits = fits && (work.room == 0 || chunk.tokens * chunk.heads <= work.room);
+      Index& next = next_head[static_cast<std::size_t>(chunk.token)];
+      in_order = in_order && std::exchange(next, chunk.head + chunk.heads) == chunk.head;
+    });
+    CHECK(fits);
+    CHECK(in_order);
+    std::sort(seen.begin(), seen.end());
+    CHECK((seen == count_to(work.tokens * work.heads)));
+  }
+}
+
+TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nearest cache") {
+  const auto plan = [](Index bytes, bool heads_first) {
+    const Plan made = plan_for({bytes / 4096, 8, 512, heads_first, 0}, tuning);
+    return std::pair{made.heads, made.prefetch_bytes};
+  };
+  CHECK(plan(small_bytes, true) == std::pair<Index, Index>{8, 0});
+  CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 256});
+  CHECK(plan(2 * small_bytes, false) == std::pair<Index, Index>{8, 256});
+  CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
+}
