@@ -100,9 +100,9 @@ TEST_CASE("Q and K each get their own norm across heads, with weights of any typ
 }
 
 TEMPLATE_TEST_CASE("norms hold for the largest and the smallest values", "", float, double) {
-  using Limits = std::numeric_limits<TestType>;
-  const TestType size = GENERATE(Limits::max() / 2, std::sqrt(Limits::max()) / 9, TestType(2e18), TestType(1e-20),
-                                 std::sqrt(Limits::min()) / 1024, Limits::min(), Limits::min() / 1024);
+  // All normal floats, and the doubles whose squares add up within range.
+  constexpr double largest = sizeof(TestType) == 4 ? 1.7e38 : 5e149, least = sizeof(TestType) == 4 ? 1.2e-38 : 1e-150;
+  const auto size = static_cast<TestType>(GENERATE_COPY(+largest, 2e18, 1e18, 1e-16, 1e-20, 1e-23, +least));
   // Beside any epsilon, the smallest values give results that are subnormal and so less exact.
   const double epsilon = size > 1 ? 1e-6 : 0;
   Random random(1);

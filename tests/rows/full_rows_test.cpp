@@ -46,6 +46,7 @@ TEMPLATE_TEST_CASE("full rows give x * cos + (x P) * sin, or its transpose, what
     const auto got = x.values();
     Index wrong = 0;
     for (std::size_t i = 0; i < got.size(); ++i) wrong += std::abs(got[i] - exact[i]) <= allowed[i] ? 0 : 1;
+    CAPTURE(span_alone, transpose);
     CHECK(wrong == 0);
   });
 }
