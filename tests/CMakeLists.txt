@@ -26,6 +26,10 @@ foreach(suite core model inspect)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
 target_link_libraries(core_tests PRIVATE core_support)
+if(NOT MSVC AND NOT CMAKE_BUILD_TYPE)
+  # Quicker to compile. The shared loops and the steps that other calls are compared with keep -O2.
+  target_compile_options(core_tests PRIVATE -O1)
+endif()
 
 # Apart from the others, which are also built for CPUs that have no JsonCpp installed.
 if(NOT CMAKE_CROSSCOMPILING)
