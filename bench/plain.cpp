@@ -1,9 +1,15 @@
 #include "plain.hpp"
 
+#include <cstddef>
 #include <cstring>
 
 namespace bench {
 namespace {
+
+// A 64-bit counter would keep the loops from being vectorised where addresses have 32 bits.
+using Size = std::ptrdiff_t;
+
+Size to_size(Index value) { return static_cast<Size>(value); }
 
 template <class To, class From>
 To bits_as(From from) {
@@ -54,10 +60,10 @@ constexpr bool has_f16 = false;
 #endif
 
 template <class T, class Real, bool Interleaved, bool InPlace>
-void rotate_head(const T* __restrict from, T* __restrict to, const Real* __restrict row, Index pairs, Index width) {
+void rotate_head(const T* __restrict from, T* __restrict to, const Real* __restrict row, Size pairs, Size width) {
   const Real *cos = row, *sin = row + pairs;
-  for (Index j = 0; j < pairs; ++j) {
-    const Index first = Interleaved ? 2 * j : j, second = Interleaved ? 2 * j + 1 : j + pairs;
+  for (Size j = 0; j < pairs; ++j) {
+    const Size first = Interleaved ? 2 * j : j, second = Interleaved ? 2 * j + 1 : j + pairs;
     const auto a = static_cast<Real>((InPlace ? to : from)[first]),
                b = static_cast<Real>((InPlace ? to : from)[second]);
     to[first] = static_cast<T>(a * cos[j] - b * sin[j]);
@@ -71,17 +77,17 @@ void rotate_head(const T* __restrict from, T* __restrict to, const Real* __restr
 template <class T, class Real, bool Interleaved, bool InPlace, bool TokensFirst>
 [[gnu::noinline]] void rotate_all(const Rotation& rotation) {
   const Tensor x = rotation.from;
-  const Index pairs = rotation.rotary_dim / 2, outer_stride = TokensFirst ? x.seq_stride : x.head_stride;
-  const Index outer = TokensFirst ? x.seq : x.heads, inner = TokensFirst ? x.heads : x.seq;
+  const Size pairs = to_size(rotation.rotary_dim / 2), width = to_size(x.head_dim);
+  const Size outer_stride = to_size(TokensFirst ? x.seq_stride : x.head_stride);
+  const Size outer = to_size(TokensFirst ? x.seq : x.heads), inner = to_size(TokensFirst ? x.heads : x.seq);
   const auto* table = static_cast<const Real*>(rotation.table);
   const std::int32_t* positions = rotation.positions;
   auto* to = static_cast<T*>(rotation.to);
-  for (Index i = 0; i < outer; ++i) {
+  for (Size i = 0; i < outer; ++i) {
     const Real* row = TokensFirst ? table + positions[i] * 2 * pairs : nullptr;
-    for (Index j = 0, at = i * outer_stride; j < inner; ++j, at += x.head_dim) {
+    for (Size j = 0, at = i * outer_stride; j < inner; ++j, at += width) {
       rotate_head<T, Real, Interleaved, InPlace>(InPlace ? nullptr : static_cast<const T*>(x.data) + at, to + at,
-                                                 TokensFirst ? row : table + positions[j] * 2 * pairs, pairs,
-                                                 x.head_dim);
+                                                 TokensFirst ? row : table + positions[j] * 2 * pairs, pairs, width);
     }
   }
 }
@@ -93,7 +99,7 @@ void rotate_as(const Rotation& rotation) {
     rotate_all<T, Real, Chosen...>(rotation);
   } else {
     const bool choices[] = {rotation.interleaved, rotation.to == rotation.from.data,
-                            rotation.from.head_stride == rotation.from.head_dim};
+                            rotation.from.seq_stride != rotation.from.head_dim};
     choices[sizeof...(Chosen)] ? rotate_as<T, Real, Chosen..., true>(rotation)
                                : rotate_as<T, Real, Chosen..., false>(rotation);
   }
@@ -152,12 +158,14 @@ void convert(const void* __restrict from, void* __restrict to, Index count) {
 
 void narrow(const float* from, Type type, void* to, Index count) {
   if (type == Type::Fp8) return convert<float, Fp8>(from, to, count);
-  type == Type::F16 ? convert<float, F16>(from, to, count) : convert<float, Bf16>(from, to, count);
+  if (type == Type::F16) return convert<float, F16>(from, to, count);
+  convert<float, Bf16>(from, to, count);
 }
 
 void widen(Type type, const void* from, float* to, Index count) {
   if (type == Type::Fp8) return convert<Fp8, float>(from, to, count);
-  type == Type::F16 ? convert<F16, float>(from, to, count) : convert<Bf16, float>(from, to, count);
+  if (type == Type::F16) return convert<F16, float>(from, to, count);
+  convert<Bf16, float>(from, to, count);
 }
 
 #ifdef __clang__
