@@ -43,7 +43,6 @@ void rope(float* /*head*/) {}
 #undef min
 #undef max
 
-#define ROPEKIT_TEST_KERNELS  // This file is the whole program, so no loop is compiled elsewhere.
 #include "../support/reference.hpp"
 
 namespace {
@@ -119,8 +118,9 @@ void check_packed_formats(Path path) {
   embedding.apply(view, into(heads_first(bytes, 1, 1, 64)), starting_at(4000));
   for (std::size_t i = 0; i < 64; ++i) {
     // Half a step, and what rounding the scale to 11 bits does to 127 steps.
-    const long double step = widen(blocks[i / 32].scale);
-    expect(std::abs(step * blocks[i / 32].values[i % 32] - exact[i]) <= step * (0.5L + 127.0L / 2048), "q8_0", path);
+    const q8_0& block = blocks[i / 32];
+    const long double step = widen(block.scale);
+    expect(std::abs(step * block.values[i % 32] - exact[i]) <= step * (0.5L + 127.0L / 2048), "q8_0", path);
     expect(std::abs(widen(bytes[i]) - exact[i]) <= std::max(std::abs(exact[i]) / 16, 0x1p-10L), "fp8", path);
   }
   const std::int32_t position = 4000;
