@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <ropekit/core.hpp>
 
-#include "plain.hpp"
+#include "../plain.hpp"
 
 extern "C" [[gnu::noinline]] void mark() { __asm__ volatile("" ::: "memory"); }
 
@@ -11,42 +11,50 @@ namespace {
 using namespace ropekit;
 
 constexpr Index width = 128, heads = 17;
+const bench::Plain* plain = nullptr;
 
 template <class Rotate>
-void trace(const char* type, RopeKind kind, const char* contender, const Rotate& rotate) {
-  std::printf("%s\t%s\t%s\n", type, name(kind), contender);
+void trace(const char* label, RopeKind kind, const char* contender, const Rotate& rotate) {
+  std::printf("%s\t%s\t%s\n", label, name(kind), contender);
   mark();
   rotate();
   mark();
 }
 
-template <class T, class Plain, RopeKind Kind>
-void trace_case(const char* type, Path path) {
+template <class T, RopeKind Kind>
+void trace_case(const char* label, bench::Type type, Path path) {
   Config config;
   config.head_dim = width;
   config.max_position = 8;
   config.path = path;
   const RotaryEmbedding<T, Kind> rope(config);
   std::vector<T> x(heads * width);
-  trace(type, Kind, "ropekit", [&] { rope.apply(tokens_first(x.data(), 1, heads, width), starting_at(5)); });
-  std::vector<Plain> y(heads * width);
+  trace(label, Kind, "ropekit", [&] { rope.apply(tokens_first(x, 1, heads, width), starting_at(5)); });
+
   const std::vector<float> row(width);
-  trace(type, Kind, "plain", [&] {
-    plain_loop<Plain, Kind == RopeKind::Interleaved>(y.data(), row.data(), row.data() + width / 2, heads, width / 2);
+  const std::int32_t position = 0;
+  const bench::Tensor tensor{type, x.data(), heads, 1, width, width, heads * width};
+  trace(label, Kind, "plain", [&] {
+    plain->rotate({tensor, x.data(), Kind == RopeKind::Interleaved, width, row.data(), &position});
   });
 }
 
-template <class T, class Plain>
-void trace_pairings(const char* type, Path path) {
-  trace_case<T, Plain, RopeKind::SplitHalf>(type, path);
-  trace_case<T, Plain, RopeKind::Interleaved>(type, path);
+template <class T>
+void trace_pairings(const char* label, bench::Type type, Path path) {
+  trace_case<T, RopeKind::SplitHalf>(label, type, path);
+  trace_case<T, RopeKind::Interleaved>(label, type, path);
 }
 
 }  // namespace
 
+bool bench::enroll(const Plain* plain) {
+  ::plain = plain;
+  return true;
+}
+
 int main() {
-  trace_pairings<float, float>("f32", Path::Neon);
-  trace_pairings<float16, __fp16>("f16", Path::Neon);
-  trace_pairings<bfloat16, std::uint16_t>("bf16", Path::Neon);
-  trace_pairings<bfloat16, std::uint16_t>("bf16 with its instructions", Path::NeonBf16);
+  trace_pairings<float>("f32", bench::Type::F32, Path::Neon);
+  trace_pairings<float16>("f16", bench::Type::F16, Path::Neon);
+  trace_pairings<bfloat16>("bf16", bench::Type::BF16, Path::Neon);
+  trace_pairings<bfloat16>("bf16 with its instructions", bench::Type::BF16, Path::NeonBf16);
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Models the cycles that one head of width 128 takes on two Arm cores, for ropekit and for a plain loop.
+"""Models the cycles that one head of width 128 takes on two Arm cores, for ropekit and for the plain loop.
 
 It builds calls.cpp for AArch64, traces it under QEMU to find the instructions that one head runs, and gives those to
 llvm-mca as a loop. The model has every load hit the first-level cache and every branch predicted, and it leaves out
@@ -38,7 +38,8 @@ def run(*command: str | Path, text: str | None = None) -> str:
 
 def build(compiler: list[str], folder: Path) -> Path:
     command = [*compiler, "-std=c++17", f"-I{ROOT / 'include'}"]
-    run(*command, "-O3", "-ffp-contract=fast", "-c", HERE / "plain.cpp", "-o", folder / "plain.o")
+    plain_flags = ["-O3", "-ffp-contract=fast", "-fopenmp-simd", "-DBENCH_BUILD=Baseline"]
+    run(*command, *plain_flags, "-c", ROOT / "bench/plain.cpp", "-o", folder / "plain.o")
     run(*command, "-O2", "-static", HERE / "calls.cpp", folder / "plain.o", "-o", folder / "calls")
     return folder / "calls"
 
@@ -81,14 +82,20 @@ def head_loops(compiler: list[str]) -> Loops:
     }
 
 
-def with_separate_increment(instruction: str) -> str:
-    """Splits `st2 ..., [x0], #32` in two. llvm-mca makes x0 wait for the stored data, which serialises the loop."""
+def without_false_stalls(instruction: str) -> str:
+    """Rewrites two things that llvm-mca overprices.
+
+    It charges 100 cycles for a call, though the trace holds the callee's instructions. And in `st2 ..., [x0], #32` it
+    makes x0 wait for the stored data, so that no two rounds of a loop overlap.
+    """
+    if instruction.split()[0] in ("bl", "ret"):
+        return "b loop"
     return re.sub(r"\[(x\d+)\], (\S+).*", r"[\1]\nadd \1, \1, \2", instruction)
 
 
 def cycles(loop: list[str], core: str) -> float:
     options = ["-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-all-views=0", "-summary-view"]
-    source = "\n".join(["loop:", *map(with_separate_increment, loop), ""])
+    source = "\n".join(["loop:", *map(without_false_stalls, loop), ""])
     report = json.loads(run("llvm-mca-19", *options, "-json", text=source))
     return report["CodeRegions"][0]["SummaryView"]["TotalCycles"] / ITERATIONS
 
