@@ -119,11 +119,11 @@ def table(builds: list[Loops]) -> str:
 
 
 def write_into(page: Path, text: str) -> None:
-    between_markers = r"(?<=<!-- neon -->\n).*?(?=<!-- end -->)"
-    updated, found = re.subn(between_markers, text, page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    if found != 1:
-        raise SystemExit(f"{page} needs one line <!-- neon -->, and <!-- end --> after it")
-    page.write_text(updated, encoding="utf-8")
+    before, start, rest = page.read_text(encoding="utf-8").partition("<!-- neon -->\n")
+    _, end, after = rest.partition("<!-- end -->")
+    if not end:
+        raise SystemExit(f"{page} needs a line <!-- neon -->, and <!-- end --> after it")
+    page.write_text(before + start + text + end + after, encoding="utf-8")
 
 
 def main() -> None:
