@@ -59,15 +59,34 @@ using F16 = Bf16;
 constexpr bool has_f16 = false;
 #endif
 
-template <class T, class Real, bool Interleaved, bool InPlace>
-void rotate_head(const T* __restrict from, T* __restrict to, const Real* __restrict row, Size pairs, Size width) {
-  const Real *cos = row, *sin = row + pairs;
+// The halves come as separate pointers, which spares the compiler a test for overlap in every head.
+template <class T, class Real, bool InPlace>
+void rotate_halves(const T* __restrict from, T* __restrict low, T* __restrict high, const Real* __restrict row,
+                   Size pairs) {
   for (Size j = 0; j < pairs; ++j) {
-    const Size first = Interleaved ? 2 * j : j, second = Interleaved ? 2 * j + 1 : j + pairs;
-    const auto a = static_cast<Real>((InPlace ? to : from)[first]),
-               b = static_cast<Real>((InPlace ? to : from)[second]);
-    to[first] = static_cast<T>(a * cos[j] - b * sin[j]);
-    to[second] = static_cast<T>(b * cos[j] + a * sin[j]);
+    const auto a = static_cast<Real>(InPlace ? low[j] : from[j]),
+               b = static_cast<Real>(InPlace ? high[j] : from[pairs + j]);
+    low[j] = static_cast<T>(a * row[j] - b * row[pairs + j]);
+    high[j] = static_cast<T>(b * row[j] + a * row[pairs + j]);
+  }
+}
+
+template <class T, class Real, bool InPlace>
+void rotate_neighbours(const T* __restrict from, T* __restrict to, const Real* __restrict row, Size pairs) {
+  for (Size j = 0; j < pairs; ++j) {
+    const auto a = static_cast<Real>((InPlace ? to : from)[2 * j]),
+               b = static_cast<Real>((InPlace ? to : from)[2 * j + 1]);
+    to[2 * j] = static_cast<T>(a * row[j] - b * row[pairs + j]);
+    to[2 * j + 1] = static_cast<T>(b * row[j] + a * row[pairs + j]);
+  }
+}
+
+template <class T, class Real, bool Interleaved, bool InPlace>
+void rotate_head(const T* from, T* to, const Real* row, Size pairs, Size width) {
+  if constexpr (Interleaved) {
+    rotate_neighbours<T, Real, InPlace>(from, to, row, pairs);
+  } else {
+    rotate_halves<T, Real, InPlace>(from, to, to + pairs, row, pairs);
   }
   if (!InPlace && width > 2 * pairs)
     std::memcpy(to + 2 * pairs, from + 2 * pairs, static_cast<std::size_t>(width - 2 * pairs) * sizeof(T));
