@@ -99,6 +99,20 @@ TEST_CASE("Q and K each get their own norm across heads, with weights of any typ
   });
 }
 
+TEST_CASE("parts take whole tokens when K alone is normed across heads") {
+  for_each_trial<CacheTrial>(8, [](Random& random, const CacheTrial& trial) {
+    const RotaryEmbedding<float> rope(trial.config);
+    const RmsNormAcrossHeads norm{trial.weights_across};
+    Floats q = random.values<float>(trial.shape.elements()), k = q;
+    const Floats wanted = trial.turned(k, norm);
+    trial.in_parts([&](Part part) {
+      rope.apply_qk(view_of(q, trial.shape), fused(view_of(k, trial.shape), norm, trial.scale), trial.positions,
+                    SkipNegative{}, part);
+    });
+    CHECK(same_bits(k, wanted));
+  });
+}
+
 TEMPLATE_TEST_CASE("norms hold for the largest and the smallest values", "", float, double) {
   // All normal floats, and the doubles whose squares add up within range.
   constexpr double largest = sizeof(TestType) == 4 ? 1.7e38 : 5e149, least = sizeof(TestType) == 4 ? 1.2e-38 : 1e-150;

@@ -129,7 +129,7 @@ TEST_CASE("q8_0 is normed across heads in place") {
 TEMPLATE_TEST_CASE("a quantised cache shifts in place or from a saved copy, alike on every vector path", "", q8_0,
                    float8_e4m3) {
   for_each_trial<CacheTrial>(16, [](Random& random, CacheTrial& trial) {
-    auto amounts = random.positions(trial.shape.seq, -2499, 2499);
+    auto amounts = random.positions(trial.shape.seq, 1 - trial.config.max_position, trial.config.max_position - 1);
     if (random.flip()) std::fill(amounts.begin(), amounts.end(), amounts[0]);
     trial.positions = {0};
     const Rope rope(trial.config);

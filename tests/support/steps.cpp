@@ -33,8 +33,11 @@ CacheTrial::CacheTrial(Random& random, Path path)
   shape.head_dim = config.head_dim = (config.head_dim + 31) / 32 * 32 + (random.flip() ? 0 : 32);
   if (random.between(0, 3) == 0) config.rotary_dim = config.head_dim;
   config.rotary_offset = random.between(0, config.head_dim - *config.rotary_dim);
-  config.max_position = 2500;
-  if (random.flip()) std::iota(positions.begin(), positions.end(), 1024 - random.between(0, shape.seq));
+  // Tables are most of a test's time, so few are long enough to have a second coarse row.
+  const auto count = static_cast<Index>(positions.size());
+  config.max_position = count + (random.between(0, 4) == 0 ? 1024 : 41);
+  positions = random.positions(count, 0, config.max_position - 1);
+  if (random.flip()) std::iota(positions.begin(), positions.end(), config.max_position - count - count / 2 % 41);
   if (random.flip()) positions[positions.size() / 2] = -1;
   weights = random.values<float>(shape.head_dim);
   weights_across = random.values<float>(shape.heads * shape.head_dim);
