@@ -84,7 +84,8 @@ TEST_CASE("a ComputedRope copies the frequencies and axes that it is given") {
 TEST_CASE("making and copying a ComputedRope up to 512 wide allocates nothing") {
   const Config config = two_axes(512, 100);
   const long before = allocations();
-  const ComputedRope<float> rope(config), copy = rope;
+  ComputedRope<float> rope(config), copy = rope;
+  rope = copy;
   const long made = allocations() - before;
   CHECK(made == 0);
   CHECK(turns_as(copy, config));
