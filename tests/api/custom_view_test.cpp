@@ -1,5 +1,6 @@
 // Caches that the caller loads and stores. tests/kernel/ggml does the same with ggml's own q4_0.
 #include <bitset>
+#include <numeric>
 
 #include "support/caches.hpp"
 
@@ -44,7 +45,9 @@ TEST_CASE("the tests' Hadamard transform is Sylvester's matrix, as llama.cpp's i
 }
 
 TEST_CASE("keys go to vLLM's [head_dim, block] cache in the call that turns Q, and can be read from there") {
-  for_each_trial<CacheTrial>(12, [](Random& random, CacheTrial& trial) {
+  for_each_trial<CacheTrial>(16, [](Random& random, CacheTrial& trial) {
+    // Positions that count up make long runs, which must be cut where their slots leave a block.
+    if (random.between(0, 3) > 0) std::iota(trial.positions.begin(), trial.positions.end(), 0);
     const Shape& pages = trial.pages;
     const Rope rope(trial.config);
     const Floats keys = random.values<float>(trial.shape.elements());
