@@ -29,6 +29,10 @@ target_link_libraries(core_tests PRIVATE core_support)
 if(NOT MSVC AND NOT CMAKE_BUILD_TYPE)
   # Quicker to compile. The shared loops and the steps that other calls are compared with keep -O2.
   target_compile_options(core_tests PRIVATE -O1)
+  # On Arm, GCC fuses the portable path's products and sums only from -O2, and the two levels' bits would differ.
+  foreach(target test_support core_support core_tests)
+    target_compile_options(${target} PRIVATE -ffp-contract=off)
+  endforeach()
 endif()
 
 # Apart from the others, which are also built for CPUs that have no JsonCpp installed.
