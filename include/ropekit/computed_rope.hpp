@@ -12,7 +12,7 @@ ROPEKIT_NAMESPACE_BEGIN
 template <class T, RopeKind Kind = RopeKind::Unset>
 class ComputedRope : public detail::Calls<detail::OwnedComputedRows<detail::RealOf<T>>, Kind> {
   using Base = detail::Calls<detail::OwnedComputedRows<detail::RealOf<T>>, Kind>;
-  static_assert(sizeof(View<T>) > 0);  // View refuses other types, with a message.
+  static_assert(std::is_trivially_copyable_v<View<T>>);  // View refuses other types, with a message.
 
  public:
   /// Does not need `Config::max_position`.

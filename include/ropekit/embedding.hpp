@@ -15,7 +15,7 @@ ROPEKIT_NAMESPACE_BEGIN
 template <class T, RopeKind Kind = RopeKind::Unset>
 class RotaryEmbedding : public detail::Calls<detail::Table<detail::RealOf<T>>, Kind> {
   using Table = detail::Table<detail::RealOf<T>>;
-  static_assert(sizeof(View<T>) > 0);  // View refuses other types, with a message.
+  static_assert(std::is_trivially_copyable_v<View<T>>);  // View refuses other types, with a message.
 
  public:
   /// Builds the table. Throws `Error` for a config that `check_config` refuses.

@@ -85,14 +85,24 @@ struct Call {
 
  private:
   ROPEKIT_NOINLINE void check_and_walk() {
-    Status status;
-    if (!check_fully(status)) fail(status.message());
-    run_share();
+    if constexpr (has_shortcut) {
+      Glance glance;
+      if (q.source.batch == 1 && q.source.heads > 0 && part.count == 1 && check(glance) && !is_idle()) {
+        if (q.source.seq * heads() * q.source.head_dim * size_of<typename Rows::Real> <= small_bytes &&
+            try_shortcut({0, 0, q.source.seq, 0, heads()})) {
+          return;
+        }
+        return walk_share();
+      }
+    }
+    if (Status status; !check_fully(status)) fail(status.message());
+    walk_share();
   }
+  ROPEKIT_NOINLINE void walk_share() const { run_share(); }
 
   ROPEKIT_INLINE bool try_shortcut(const Chunk& token) const {
-    const Run run = rows.look_up(token.batch, token.token, q.source.seq, 1);
-    if (Rows::scratch_rows > 0 && run.tokens == 0) return false;
+    const Run run = rows.look_up(token.batch, token.token, q.source.seq, token.tokens);
+    if (run.tokens != token.tokens) return false;
     const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
     const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
     for_each_operand(token, for_q, for_k,

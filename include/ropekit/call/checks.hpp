@@ -39,13 +39,24 @@ ROPEKIT_INLINE bool check_tensor(Report& report, const char* name, const Tensor&
   }
 }
 
+// A view that has passed at a glance has no negative stride, and a glance asks only where it starts and ends.
+template <class T>
+ROPEKIT_INLINE Footprint footprint_for(Glance& /*unused*/, const View<T>& view) {
+  return {view.data, bytes_in<T>((view.batch - 1) * view.batch_stride + (view.heads - 1) * view.head_stride +
+                                 (view.seq - 1) * view.seq_stride + view.head_dim)};
+}
+template <class T>
+ROPEKIT_INLINE Footprint footprint_for(Status& /*unused*/, const View<T>& view) {
+  return Footprint(view);
+}
+
 // Where a tensor is custom, its memory is unknown and so passes.
 template <class Report, class Tensor>
 ROPEKIT_INLINE bool check_outside([[maybe_unused]] Report& report, [[maybe_unused]] const char* array_name,
                                   [[maybe_unused]] const Footprint& array, [[maybe_unused]] const char* name,
                                   [[maybe_unused]] const Tensor& tensor) {
   if constexpr (is_a<View, Tensor>)
-    return is_empty(tensor) || check_apart(report, array_name, array, name, Footprint(tensor));
+    return is_empty(tensor) || check_apart(report, array_name, array, name, footprint_for(report, tensor));
   return true;
 }
 
@@ -53,7 +64,7 @@ template <class Report, class A, class B>
 ROPEKIT_INLINE bool check_tensors_apart([[maybe_unused]] Report& report, [[maybe_unused]] const char* a_name,
                                         [[maybe_unused]] const A& a, [[maybe_unused]] const char* b_name,
                                         [[maybe_unused]] const B& b) {
-  if constexpr (is_a<View, A>) return check_outside(report, a_name, Footprint(a), b_name, b);
+  if constexpr (is_a<View, A>) return check_outside(report, a_name, footprint_for(report, a), b_name, b);
   return true;
 }
 

@@ -17,6 +17,9 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+#ifndef REVISIT
+#define REVISIT 16384
+#endif
 template <class T>
 ROPEKIT_INLINE auto heads_in(const View<T>& view, const Chunk& chunk) {
   // The stride of a dimension of length 1 is unchecked, and so may be anything.
@@ -56,8 +59,9 @@ struct Pipeline {
     if constexpr (Operand::stages) {
       work.room = smaller(scratch.stage_bytes / head_bytes, Operand::across_heads ? source.heads : most_staged_heads);
       work.room = smaller(work.room, most_staged_heads);
-    } else if (carries()) {
-      work.room = larger(16384 / head_bytes, 1);
+    } else if (carries() || geometry.pairs * size_of<Real> > (most_steps - 1) * tuning.vector_bytes &&
+                                geometry.pairs * size_of<Real> != most_steps * tuning.vector_bytes) {
+      work.room = larger(REVISIT / head_bytes, 1);
     }
     plan = plan_for(work, tuning);
   }
@@ -82,7 +86,8 @@ struct Pipeline {
   ROPEKIT_INLINE void turn_token(const Run& run, const Chunk& chunk) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
     for_each_stretch(chunk, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
-      turn_directly(run, from, {to_batch, to_token, 1, chunk.head, chunk.heads});
+      turn_directly(run.from_token(from.token - chunk.token), from,
+                    {to_batch, to_token, from.tokens, chunk.head, chunk.heads});
     });
   }
 

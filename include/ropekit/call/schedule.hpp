@@ -58,11 +58,14 @@ struct Plan {
 // `streaming_bytes` it is in none.
 inline constexpr Index small_bytes = 32 << 10, streaming_bytes = 16 << 20;
 
+#ifndef PFMIN
+#define PFMIN (768 << 10)
+#endif
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes;
   const bool streams = bytes >= streaming_bytes;
   const Tuning::Walk& walk = streams ? tuning.streaming : tuning.cached;
-  Plan plan{work.tokens, work.heads, bytes > small_bytes ? walk.prefetch_bytes : 0};
+  Plan plan{work.tokens, work.heads, bytes > PFMIN ? walk.prefetch_bytes : 0};
   if (work.heads_first && bytes > small_bytes) {
     // A few heads go through many tokens in lockstep. Memory likes long stretches, but in cache it matters more that
     // the rows are still near when the next heads want them.

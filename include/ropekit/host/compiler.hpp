@@ -10,6 +10,7 @@
 #define ROPEKIT_FLATTEN __attribute__((flatten, noinline))
 #define ROPEKIT_TARGET(features) __attribute__((target(features)))
 #define ROPEKIT_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+#define ROPEKIT_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 #else  // MSVC compiles any intrinsic in any function.
 #define ROPEKIT_INLINE __forceinline
 #define ROPEKIT_LAMBDA [[msvc::forceinline]]
@@ -18,6 +19,7 @@
 #define ROPEKIT_FLATTEN
 #define ROPEKIT_TARGET(features)
 #define ROPEKIT_LIKELY(condition) (condition)
+#define ROPEKIT_UNLIKELY(condition) (condition)
 #endif
 
 #if defined(ROPEKIT_GNU) && !defined(__CUDACC__)  // nvcc rejects the pragma.

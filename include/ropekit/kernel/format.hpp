@@ -53,7 +53,7 @@ struct BasicFormat {
     if constexpr (compiles<LoadsUnzipped, L, T>) {
       return L::load_unzipped(As<T>{}, from);
     } else {
-      const Two<V> both = load_two(from);
+      Two<V> both = load_two(from);
       return L::unzip(both.first, both.second);
     }
   }
@@ -61,7 +61,7 @@ struct BasicFormat {
     if constexpr (compiles<StoresZipped, L, T>) {
       L::store_zipped(As<T>{}, to, even, odd);
     } else {
-      const Two<V> both = L::zip(even, odd);
+      Two<V> both = L::zip(even, odd);
       store_two(to, both.first, both.second);
     }
   }

@@ -25,12 +25,15 @@ struct Rotation {
   Index prefetch_bytes;
 };
 
-// In place of a number of steps that is known when compiling.
-inline constexpr Index any_steps = 0;
+// The most steps in a pass. Their part of a row has to fit in the registers of every layer.
+inline constexpr Index most_steps = 4;
 
-// Needs at least one vector of pairs. `PerElement` rows have a cos and a sin for each element of a pair, laid out as
-// a head is.
-template <class L, class From, class To, RopeKind Kind, bool PerElement, Index Steps>
+// One pass: for each token, holds `Steps` steps of its row in registers and runs the token's heads past them.
+//
+// With `Overlaps`, the last step moves back to end where the pairs end. It overlaps the step before and writes some
+// elements twice with the same bits, which is quicker than a masked store. `PerElement` rows have a cos and a sin for
+// each element of a pair, laid out as a head is.
+template <class L, class From, class To, RopeKind Kind, bool PerElement, Index Steps, bool Overlaps>
 class RotationLoop {
   using Real = RealOf<From>;
   using V = VectorOf<L, Real>;
@@ -40,102 +43,104 @@ class RotationLoop {
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
+  static constexpr Index in_line = Overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
+  static constexpr bool holds_coarse = !PerElement && 4 * Steps + 4 <= L::registers;
 
   // What one step multiplies by. `b` has its own values only if `PerElement`.
   struct Factors {
     Angles<V> of[PerElement ? 2 : 1];
   };
-  // A row of more steps than this is done in several passes, which keeps the stack small.
-  static constexpr Index most_steps = Steps == any_steps ? 2048 / size_of<Factors> : Steps;
 
  public:
-  ROPEKIT_INLINE static void run(const Rotation<Real>& job) {
-    const Byte *from = job.from.data, *cos = job.cos;
-    Byte* to = job.to.data;
+  // The pass starts at pair `first`.
+  ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
+    // Copied, because for all that the compiler knows a store through bytes could change `job`.
+    const Index from_stride = job.from.head_stride, to_stride = job.to.head_stride;
+    const Index ahead = job.prefetch_bytes;
+    const Index gap = job.span_pairs;  // In a split span, `b` lies this many elements after `a`.
+    const Index last = Overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
+    const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
+
+    const Byte* cos = job.cos + first * (PerElement ? pitch : 1) * size_of<Real>;
+    const Byte* coarse = job.coarse != nullptr ? job.coarse + first * size_of<Real> : cos;
+    const auto coarse_at = [&](Index step)
+                               ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, job.to_sin, pair_at(step)); };
+    [[maybe_unused]] Angles<V> held[Steps];
+    if constexpr (holds_coarse) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(step); });
+
+    const Byte* token_from = job.from.data + first * from_step;
+    Byte* token_to = job.to.data + first * to_step;
     for (Index tokens = job.count.tokens;;) {
-      if constexpr (Steps == any_steps) {
-        for (Index first = 0, pairs = 0; first < job.pairs; first += pairs) {
-          pairs = job.pairs - first;
-          if (pairs > most_steps * lanes) pairs = (most_steps - (pairs < (most_steps + 1) * lanes ? 1 : 0)) * lanes;
-          pass(job, from + first * from_step, to + first * to_step, cos, first, pairs, job.span_pairs);
-        }
-      } else {
-        pass(job, from, to, cos, 0, Steps * lanes, Steps * lanes);
+      Factors row[Steps];
+      const Byte* sin = opaque(cos + job.to_sin);
+      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, pair_at(step), gap); });
+      if (ROPEKIT_LIKELY(!PerElement && job.coarse != nullptr)) {
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+          row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(step));
+        });
+      }
+      if (ROPEKIT_UNLIKELY(job.scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
+      if constexpr (!PerElement && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+          row[step].of[0] = {L::reorder(row[step].of[0].cos), L::reorder(row[step].of[0].sin)};
+        });
+      }
+
+      const Byte* from = token_from;
+      Byte* to = token_to;
+      for (Index left = job.count.heads;; from += from_stride, to += to_stride) {
+        turn_head(place(from, gap * from_step), place(to, gap * to_step), row, last, ahead);
+        if (--left == 0) break;
       }
       if (--tokens == 0) return;
-      from += job.from.token_stride;
-      to += job.to.token_stride;
+      token_from += job.from.token_stride;
+      token_to += job.to.token_stride;
       cos += job.row_stride;
     }
   }
 
  private:
-  // Works out `pairs` pairs of one token's row, from pair `first`, and runs the token's heads past them. In a split
-  // span, `b` lies `gap` elements after `a`.
-  //
-  // If whole steps do not cover the pairs, one more step ends where they end. It overlaps the step before and writes
-  // some elements twice with the same bits, which is quicker than a masked store.
-  ROPEKIT_INLINE static void pass(const Rotation<Real>& job, const Byte* from, Byte* to, const Byte* cos, Index first,
-                                  Index pairs, Index gap) {
-    const Index whole = Steps == any_steps ? pairs / lanes : Steps, last = pairs - lanes;
-    const bool ragged = Steps == any_steps && pairs % lanes != 0;
-    const Index steps = whole + (ragged ? 1 : 0), to_sin = job.to_sin;
-    const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return first + (step == whole ? last : step * lanes); };
+  // Where a head's first `a` is, and in a split span its first `b`.
+  template <class Pointer>
+  ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
+    first = opaque(first);
+    return {first, split ? opaque(first + gap_bytes) : first};
+  }
 
-    Factors row[most_steps];
-    if (const Byte* coarse = job.coarse; PerElement || coarse == nullptr) {
-      repeat(steps, [&](Index step) ROPEKIT_LAMBDA { row[step] = load_factors(cos, to_sin, pair_at(step), gap); });
-    } else {
-      repeat(steps, [&](Index step) ROPEKIT_LAMBDA {
-        row[step].of[0] = in_source_order(add_angles<L>(load_angles<L, Real>(cos, to_sin, pair_at(step)),
-                                                        load_angles<L, Real>(coarse, to_sin, pair_at(step))));
-      });
+  ROPEKIT_INLINE static void turn_head(const Two<const Byte*>& from, const Two<Byte*>& to, const Factors* row,
+                                       [[maybe_unused]] Index last, Index ahead) {
+    if (ahead != 0) {
+      prefetch<Steps * lanes * from_step>(from.first, ahead);
+      if constexpr (split) prefetch<Steps * lanes * from_step>(from.second, ahead);
     }
-    if (job.scales) repeat(steps, [&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
-
-    // Copied, because for all that the compiler knows a store through bytes could change `job`.
-    const Index from_stride = job.from.head_stride, to_stride = job.to.head_stride, ahead = job.prefetch_bytes;
-    for (Index heads = job.count.heads;; from += from_stride, to += to_stride) {
-      if (ahead != 0) prefetch(from, ahead, 2 * pairs * size_of<From>);
-      [[maybe_unused]] Two<V> end{L::fill(Real{0}), L::fill(Real{0})};
-      if constexpr (Steps == any_steps) {  // The overlapping step must read before its neighbour writes.
-        if (ragged) end = turn(load<From>(from, last, gap), row[whole]);
-      }
-      repeat(whole / 2, [&](Index i) ROPEKIT_LAMBDA {
-        turn_two(from + 2 * i * lanes * from_step, to + 2 * i * lanes * to_step, gap, row + 2 * i);
-      });
-      if constexpr (Steps == any_steps) {
-        const Index odd = (whole - 1) * lanes;
-        if (whole % 2 != 0) store(to, odd, gap, turn(load<From>(from, odd, gap), row[whole - 1]));
-        if (ragged) store(to, last, gap, end);
-      }
-      if (--heads == 0) return;
+    if constexpr (Overlaps) {  // The overlapping step must read before its neighbour writes.
+      Two<V> end = turn(load<From>(from, last), row[in_line]);
+      turn_in_line(from, to, row);
+      store(to, last, end);
+    } else {
+      turn_in_line(from, to, row);
     }
   }
 
-  // Two steps at once, since formats move two neighbouring vectors faster than they move one and then the other.
-  ROPEKIT_INLINE static void turn_two(const Byte* from, Byte* to, Index gap, const Factors* row) {
-    if constexpr (split) {
-      const Two<V> a = Source::load_two(from), b = Source::load_two(from + gap * from_step);
-      const Two<V> low = turn({a.first, b.first}, row[0]), high = turn({a.second, b.second}, row[1]);
-      Destination::store_two(to, low.first, high.first);
-      Destination::store_two(to + gap * to_step, low.second, high.second);
-    } else {
-      const Two<V> low = turn(load<From>(from, 0, gap), row[0]), high = turn(load<From>(from, lanes, gap), row[1]);
-      store(to, 0, gap, low);
-      store(to, lanes, gap, high);
-    }
-  }
-
-  // Unrolled where the count is known, so that the row can stay in registers.
-  template <class Visit>
-  ROPEKIT_INLINE static void repeat(Index times, const Visit& visit) {
-    if constexpr (Steps != any_steps) {
-      ROPEKIT_UNROLL
-      for (Index i = 0; i < times; ++i) visit(i);
-    } else {
-      for (Index i = 0; i < times; ++i) visit(i);
-    }
+  // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
+  ROPEKIT_INLINE static void turn_in_line(const Two<const Byte*>& from, const Two<Byte*>& to, const Factors* row) {
+    repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA {
+      const Index pair = 2 * i * lanes;
+      if constexpr (split) {
+        Two<V> a = Source::load_two(from.first + pair * from_step),
+               b = Source::load_two(from.second + pair * from_step);
+        Two<V> low = turn({a.first, b.first}, row[2 * i]), high = turn({a.second, b.second}, row[2 * i + 1]);
+        Destination::store_two(to.first + pair * to_step, low.first, high.first);
+        Destination::store_two(to.second + pair * to_step, low.second, high.second);
+      } else {
+        Two<V> low = turn(load<From>(from, pair), row[2 * i]),
+               high = turn(load<From>(from, pair + lanes), row[2 * i + 1]);
+        store(to, pair, low);
+        store(to, pair + lanes, high);
+      }
+    });
+    constexpr Index odd = in_line - 1;
+    if constexpr (in_line % 2 != 0) store(to, odd * lanes, turn(load<From>(from, odd * lanes), row[odd]));
   }
 
   ROPEKIT_INLINE static Two<V> turn(const Two<V>& x, const Factors& factors) {
@@ -146,32 +151,33 @@ class RotationLoop {
 
   // One step's `a` and `b`.
   template <class T>
-  ROPEKIT_INLINE static Two<V> load(const Byte* from, Index pair, [[maybe_unused]] Index gap) {
+  ROPEKIT_INLINE static Two<V> load(const Two<const Byte*>& from, Index pair) {
     if constexpr (split) {
-      return {load_at<L, T>(from, pair), load_at<L, T>(from, pair + gap)};
+      return {load_at<L, T>(from.first, pair), load_at<L, T>(from.second, pair)};
     } else {
-      const Two<V> x = Format<L, T>::load_unzipped(from + 2 * pair * size_of<T>);
-      return {reorder_if<Format<L, T>::reorders != Source::reorders>(x.first),
-              reorder_if<Format<L, T>::reorders != Source::reorders>(x.second)};
+      constexpr bool differs = Format<L, T>::reorders != Source::reorders;
+      Two<V> x = Format<L, T>::load_unzipped(from.first + 2 * pair * size_of<T>);
+      return {reorder_if<differs>(x.first), reorder_if<differs>(x.second)};
     }
   }
 
-  ROPEKIT_INLINE static void store(Byte* to, Index pair, [[maybe_unused]] Index gap, const Two<V>& x) {
+  ROPEKIT_INLINE static void store(const Two<Byte*>& to, Index pair, const Two<V>& x) {
     if constexpr (split) {
-      store_at<L, To>(to, pair, x.first);
-      store_at<L, To>(to, pair + gap, x.second);
+      store_at<L, To>(to.first, pair, x.first);
+      store_at<L, To>(to.second, pair, x.second);
     } else {
       constexpr bool differs = Destination::reorders != Source::reorders;
-      Destination::store_zipped(to + pair * to_step, reorder_if<differs>(x.first), reorder_if<differs>(x.second));
+      Destination::store_zipped(to.first + pair * to_step, reorder_if<differs>(x.first), reorder_if<differs>(x.second));
     }
   }
 
-  ROPEKIT_INLINE static Factors load_factors(const Byte* cos, Index to_sin, Index pair, [[maybe_unused]] Index gap) {
+  ROPEKIT_INLINE static Factors load_factors(const Byte* cos, const Byte* sin, Index pair, [[maybe_unused]] Index gap) {
     if constexpr (PerElement) {
-      const Two<V> cosines = load<Real>(cos, pair, gap), sines = load<Real>(cos + to_sin, pair, gap);
+      Two<V> cosines = load<Real>(place(cos, gap * size_of<Real>), pair);
+      Two<V> sines = load<Real>(place(sin, gap * size_of<Real>), pair);
       return {{{cosines.first, sines.first}, {cosines.second, sines.second}}};
     } else {
-      return {{in_source_order(load_angles<L, Real>(cos, to_sin, pair))}};
+      return {{{load_at<L, Real>(cos, pair), load_at<L, Real>(sin, pair)}}};
     }
   }
 
@@ -181,16 +187,12 @@ class RotationLoop {
         factors = {{{factors.of[0].cos, factors.of[1].sin}, {factors.of[1].cos, factors.of[0].sin}}};
       }
     }
-    for (Angles<V>& angles : factors.of) {
-      angles = {L::mul(angles.cos, L::fill(job.cos_scale)), L::mul(angles.sin, L::fill(job.sin_scale))};
-    }
+    repeat<PerElement ? 2 : 1>([&](Index i) ROPEKIT_LAMBDA {
+      factors.of[i] = {L::mul(factors.of[i].cos, L::fill(job.cos_scale)),
+                       L::mul(factors.of[i].sin, L::fill(job.sin_scale))};
+    });
   }
 
-  // A row is put in the lane order of the heads, once for them all.
-  ROPEKIT_INLINE static Angles<V> in_source_order(const Angles<V>& angles) {
-    constexpr bool reorders = !split && Source::reorders;
-    return {reorder_if<reorders>(angles.cos), reorder_if<reorders>(angles.sin)};
-  }
   template <bool Reorders>
   ROPEKIT_INLINE static V reorder_if(const V& values) {
     if constexpr (Reorders) {

@@ -33,7 +33,7 @@ ROPEKIT_INLINE Angles<typename L::F64> cos_and_sin(const typename L::F64& freque
   const auto whole = L::round(quarters), x = L::mul(L::mul_sub(whole, one, quarters), L::fill(two_pi / 4));
   const auto square = L::mul_sub(x, x, L::fill(0.0));
   constexpr int last = std::is_same_v<Real, double> ? 17 : 11;
-  const Angles<typename L::F64> rest{series<L, 0, 2, last>(square), L::mul(series<L, 1, 2, last>(square), x)};
+  Angles<typename L::F64> rest{series<L, 0, 2, last>(square), L::mul(series<L, 1, 2, last>(square), x)};
   // For -2 to 2 quarter turns, cos is 1 - |n| and sin is n (2 - |n|), exactly.
   const auto size = L::greater(whole, L::mul(whole, minus_one));
   return add_angles<L>(rest, {L::mul_sub(size, one, one), L::mul(whole, L::mul_sub(size, one, two))});

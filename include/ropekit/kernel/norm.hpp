@@ -27,15 +27,15 @@ struct SumSquares {
       const Byte* in = from.at(token, head);
       if (ahead != 0) prefetch(in, ahead, length * size_of<T>);
       V sum[parts];
-      for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA { sum[part] = L::fill(Real{0}); });
+      repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sum[part] = L::fill(Real{0}); });
       for_each_vector<partials>(length, false, [&](Index i, auto width) ROPEKIT_LAMBDA {
         const auto values = source(in + i * size_of<T>, width, size_of<T>);
-        for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA {
+        repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
           const V x = load_at<L, T>(values, part * lanes);
           sum[part] = L::mul_add(x, x, sum[part]);
         });
       });
-      for_each_part<parts>([&](Index part) ROPEKIT_LAMBDA { pending[held++] = sum[part]; });
+      repeat<parts>([&](Index part) ROPEKIT_LAMBDA { pending[held++] = sum[part]; });
       if (--left > 0 && held < lanes * parts) return;
       const auto vector_at = [&](Index i) ROPEKIT_LAMBDA { return i < held ? pending[i] : L::fill(Real{0}); };
       const auto add = [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); };
@@ -43,12 +43,6 @@ struct SumSquares {
       sums += lanes;
       held = 0;
     });
-  }
-
-  template <Index Parts, class Visit>
-  ROPEKIT_INLINE static void for_each_part(const Visit& visit) {
-    ROPEKIT_UNROLL
-    for (Index part = 0; part < Parts; ++part) visit(part);
   }
 };
 

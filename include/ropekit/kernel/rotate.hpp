@@ -1,4 +1,4 @@
-// The way into the rotation loop: picks the layer, and the form of the loop that suits the span.
+// The way into the rotation loop: picks the layer, and covers the span with passes.
 #pragma once
 
 #include "loop.hpp"
@@ -6,11 +6,11 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class From, class To, RopeKind Kind, bool PerElement, Index Steps>
+template <class From, class To, RopeKind Kind, bool PerElement, Index Steps, bool Overlaps>
 struct Rotate {
   template <class L>
-  ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>& job) {
-    RotationLoop<L, From, To, Kind, PerElement, Steps>::run(job);
+  ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job, Index first) {
+    RotationLoop<L, From, To, Kind, PerElement, Steps, Overlaps>::run(*job, first);
   }
 };
 
@@ -70,20 +70,37 @@ struct Rotator {
  private:
   static constexpr RotationForm<Real> form{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, PerElement};
 
-  // The loop is unrolled for 2, 4, 8 and 16 steps, as far as the layer gains by it.
-  template <class L, Index Steps = PerElement ? 0 : L::unrolled_steps>
-  ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
-    if constexpr (Steps >= 2) {
-      if (job.span_pairs == Steps * lanes_of<L, Real>)
-        return L::template enter<Rotate<From, To, Kind, PerElement, Steps>>(job);
-      enter<L, Steps / 2>(path, job);
-    } else if (job.pairs >= lanes_of<L, Real>) {
-      L::template enter<Rotate<From, To, Kind, PerElement, any_steps>>(job);
-    } else if constexpr (lanes_of<typename L::Narrower, Real> < lanes_of<L, Real>) {
-      enter<typename L::Narrower, 0>(path, job);
-    } else {
-      rotate_padded(path, job, form);
+  template <class L, Index Steps, bool Overlaps = false>
+  ROPEKIT_INLINE static void pass(const Rotation<Real>& job, Index first) {
+    L::template enter<Rotate<From, To, Kind, PerElement, Steps, Overlaps>>(&job, first);
+  }
+
+  // Takes `most_steps` at a time, but never leaves less than one step for the last pass.
+  template <class L>
+  ROPEKIT_NOINLINE static void cover(Path path, const Rotation<Real>& job) {
+    constexpr Index lanes = lanes_of<L, Real>;
+    if (job.pairs < lanes) {
+      if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(path, job);
+      return rotate_padded(path, job, form);
     }
+    for (Index first = 0;;) {
+      const Index left = job.pairs - first;
+      if (left == most_steps * lanes) return pass<L, most_steps>(job, first);
+      if (left == 2 * lanes) return pass<L, 2>(job, first);
+      if (left == lanes) return pass<L, 1>(job, first);
+      if (left < 2 * lanes) return pass<L, 2, true>(job, first);
+      if (left <= 3 * lanes) return pass<L, 3, true>(job, first);
+      const bool fits_most = left >= (most_steps + 1) * lanes;
+      fits_most ? pass<L, most_steps>(job, first) : pass<L, 2>(job, first);
+      first += (fits_most ? most_steps : 2) * lanes;
+    }
+  }
+
+  // The commonest heads skip even the set-up of that loop.
+  template <class L>
+  ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
+    if (job.pairs == most_steps * lanes_of<L, Real>) return pass<L, most_steps>(job, 0);
+    cover<L>(path, job);
   }
 };
 

@@ -78,7 +78,7 @@ class Table {
             rows + coarse_ + coarse * row_bytes(),
             half_row_,
             step * row_bytes(),
-            step == 0 ? tokens : smaller(tokens, fine_rows - fine),
+            step == 0 || tokens == 1 ? tokens : smaller(tokens, fine_rows - fine),
             backwards};
   }
 

@@ -43,7 +43,7 @@ struct StoreRows {
               write(array + bytes_in<T>((pair + i) * to.step), packed[i]);
           }
         };
-        const Angles<V> angles = angles_of<L, Real>(rows, token, pair, count);
+        Angles<V> angles = angles_of<L, Real>(rows, token, pair, count);
         const V cosines = L::mul(angles.cos, L::fill(cos_scale)), sines = L::mul(angles.sin, L::fill(sin_scale));
         if (to.step == 2 && sin == cos + sizeof(T)) return store_zipped(cos, cosines, sines);
         store(cos, cosines);

@@ -25,14 +25,14 @@ struct Avx2 {
 
   static constexpr Path path = Path::Avx2;
   static bool runs_here() { return host_features().avx2; }
-  static constexpr Tuning tuning{{4, 1024}, {4, 2048}};
-  static constexpr Index unrolled_steps = 8;
+  static constexpr Tuning tuning{sizeof(F32), {4, 1024}, {4, 2048}};
+  static constexpr Index registers = 16;
   using Narrower = Avx2;
   template <class T>
   using Storing = Avx2;
 
   template <class Job, class... Arguments>
-  ROPEKIT_AVX2 ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_AVX2 ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<Avx2>(arguments...);
   }
 

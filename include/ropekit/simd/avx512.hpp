@@ -24,14 +24,14 @@ struct Avx512 {
 
   static constexpr Path path = Path::Avx512;
   static bool runs_here() { return host_features().avx512; }
-  static constexpr Tuning tuning{{8, 2048}, {2, 8192}};
-  static constexpr Index unrolled_steps = 8;
+  static constexpr Tuning tuning{sizeof(F32), {8, 2048}, {2, 8192}};
+  static constexpr Index registers = 32;
   using Narrower = Avx2;
   template <class T>
   using Storing = Avx512;
 
   template <class Job, class... Arguments>
-  ROPEKIT_AVX512 ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_AVX512 ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<Avx512>(arguments...);
   }
 
@@ -156,8 +156,8 @@ struct Avx512 {
   ROPEKIT_AVX512 static I32 narrow(const F32& a, const F32& b) {
     const __m512i apart =
         _mm512_set4_epi64(0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100);
-    const Two<F64> halves = unzip(F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(a).v, apart))),
-                                  F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(b).v, apart))));
+    Two<F64> halves = unzip(F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(a).v, apart))),
+                            F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(b).v, apart))));
     return round_halves(_mm512_castpd_si512(halves.second.v), _mm512_castpd_si512(halves.first.v));
   }
   ROPEKIT_AVX512 static I32 round_halves(const I32& upper, const I32& lower) {
@@ -175,7 +175,7 @@ struct Avx512Bf16 : Avx512 {
   using Storing = std::conditional_t<std::is_same_v<T, bfloat16>, Avx512Bf16, Avx512>;
 
   template <class Job, class... Arguments>
-  ROPEKIT_AVX512_BF16 ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_AVX512_BF16 ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<Avx512Bf16>(arguments...);
   }
 

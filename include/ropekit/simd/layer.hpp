@@ -51,18 +51,43 @@ struct Tuning {
     Index lockstep_heads;  // With heads first, how many share each row. More save arithmetic, but add memory streams.
     Index prefetch_bytes;  // How far ahead to ask for the source, or 0.
   };
+  Index vector_bytes;
   Walk cached, streaming;
 };
 
-// Asks for the cache lines of `bytes` bytes, `ahead` of `from`. It is a hint, so they need not be ours.
-ROPEKIT_INLINE void prefetch([[maybe_unused]] const Byte* from, [[maybe_unused]] Index ahead,
-                             [[maybe_unused]] Index bytes) {
+// Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.
+template <Index Count, class Visit>
+ROPEKIT_INLINE void repeat(const Visit& visit) {
+  ROPEKIT_UNROLL
+  for (Index i = 0; i < Count; ++i) visit(i);
+}
+
+// Hides how an address was made. Otherwise GCC keeps every constant offset from it in a register, and runs out.
+template <class Pointer>
+ROPEKIT_INLINE Pointer opaque(Pointer address) {
 #ifdef ROPEKIT_GNU
-  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead);
-  for (std::uintptr_t at = 0; at < static_cast<std::uintptr_t>(bytes); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + at));  // NOLINT(performance-no-int-to-ptr)
-  }
+  __asm__("" : "+r"(address));
 #endif
+  return address;
+}
+
+// Asks for a cache line. It is a hint, so the address need not be ours.
+ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
+#ifdef ROPEKIT_GNU
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+#endif
+}
+
+// Asks for `bytes` bytes, `ahead` of `from`.
+ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead, Index bytes) {
+  for (Index at = 0; at < bytes; at += 64)
+    prefetch_line(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead + at));
+}
+template <Index Bytes>
+ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead) {
+  const auto first = opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead));
+  repeat<(Bytes + 63) / 64>([&](Index line)
+                                ROPEKIT_LAMBDA { prefetch_line(first + 64 * static_cast<std::uintptr_t>(line)); });
 }
 
 }  // namespace detail

@@ -28,14 +28,14 @@ struct Neon {
   static bool runs_here() { return true; }
   // A head takes four times the instructions that it does with AVX-512, which leaves the processor's own prefetcher
   // time to keep up and makes a shared row worth more.
-  static constexpr Tuning tuning{{8, 0}, {4, 0}};
-  static constexpr Index unrolled_steps = 16;
+  static constexpr Tuning tuning{sizeof(F32), {8, 0}, {4, 0}};
+  static constexpr Index registers = 32;
   using Narrower = Neon;
   template <class T>
   using Storing = Neon;
 
   template <class Job, class... Arguments>
-  ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<Neon>(arguments...);
   }
 
@@ -173,7 +173,7 @@ struct NeonBf16 : Neon {
   using Storing = std::conditional_t<std::is_same_v<T, bfloat16>, NeonBf16, Neon>;
 
   template <class Job, class... Arguments>
-  ROPEKIT_NEON_BF16 ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_NEON_BF16 ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<NeonBf16>(arguments...);
   }
 

@@ -45,9 +45,9 @@ struct Portable {
 
   static constexpr Path path = Path::Portable;
   static bool runs_here() { return true; }
-  static constexpr Tuning tuning{{8, 0}, {4, 0}};
-  // The most steps for which the rotation gets a loop of its own, unrolled, with the row in registers.
-  static constexpr Index unrolled_steps = 0;
+  static constexpr Tuning tuning{sizeof(F32), {8, 0}, {4, 0}};
+  // How many vectors fit in registers.
+  static constexpr Index registers = 16;
   // The layer that takes a span shorter than this one's vectors.
   using Narrower = Portable;
   // The layer that runs a job which stores T.
@@ -56,7 +56,7 @@ struct Portable {
 
   // Runs a job, with all that it calls inlined and compiled for this layer's instruction set.
   template <class Job, class... Arguments>
-  ROPEKIT_FLATTEN static void enter(const Arguments&... arguments) {
+  ROPEKIT_FLATTEN static void enter(Arguments... arguments) {
     Job::template run<Portable>(arguments...);
   }
 
