@@ -17,9 +17,6 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-#ifndef REVISIT
-#define REVISIT 16384
-#endif
 template <class T>
 ROPEKIT_INLINE auto heads_in(const View<T>& view, const Chunk& chunk) {
   // The stride of a dimension of length 1 is unchecked, and so may be anything.
@@ -59,9 +56,8 @@ struct Pipeline {
     if constexpr (Operand::stages) {
       work.room = smaller(scratch.stage_bytes / head_bytes, Operand::across_heads ? source.heads : most_staged_heads);
       work.room = smaller(work.room, most_staged_heads);
-    } else if (carries() || geometry.pairs * size_of<Real> > (most_steps - 1) * tuning.vector_bytes &&
-                                geometry.pairs * size_of<Real> != most_steps * tuning.vector_bytes) {
-      work.room = larger(REVISIT / head_bytes, 1);
+    } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
+      work.room = larger(small_bytes / head_bytes, 1);
     }
     plan = plan_for(work, tuning);
   }

@@ -54,18 +54,15 @@ struct Plan {
   Index tokens, heads, prefetch_bytes;
 };
 
-// Up to this many bytes a tensor is likely in the nearest caches, where order and prefetching gain nothing; from
-// `streaming_bytes` it is in none.
-inline constexpr Index small_bytes = 32 << 10, streaming_bytes = 16 << 20;
+// Up to `small_bytes` a tensor fits the first-level cache, where order does not matter. Up to `near_bytes` it fits the
+// second, where prefetching costs more than it gains. From `streaming_bytes` it fits none.
+inline constexpr Index small_bytes = 32 << 10, near_bytes = 768 << 10, streaming_bytes = 16 << 20;
 
-#ifndef PFMIN
-#define PFMIN (768 << 10)
-#endif
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes;
   const bool streams = bytes >= streaming_bytes;
   const Tuning::Walk& walk = streams ? tuning.streaming : tuning.cached;
-  Plan plan{work.tokens, work.heads, bytes > PFMIN ? walk.prefetch_bytes : 0};
+  Plan plan{work.tokens, work.heads, bytes > near_bytes ? walk.prefetch_bytes : 0};
   if (work.heads_first && bytes > small_bytes) {
     // A few heads go through many tokens in lockstep. Memory likes long stretches, but in cache it matters more that
     // the rows are still near when the next heads want them.

@@ -25,15 +25,21 @@ struct Rotation {
   Index prefetch_bytes;
 };
 
-// The most steps in a pass. Their part of a row has to fit in the registers of every layer.
-inline constexpr Index most_steps = 4;
+// How a pass's steps lie in the span.
+enum class Fit {
+  // They are all of it, and the rows have a coarse row. Most distances are then constants, so the rest fit in
+  // registers; reading even one from memory for each token slows a single head by a quarter.
+  WholeSpan,
+  // They follow each other, anywhere in it.
+  InLine,
+  // The last one moves back to end where the pairs end. It overlaps the step before and writes some elements twice
+  // with the same bits, which is quicker than a masked store.
+  Overlapping,
+};
 
 // One pass: for each token, holds `Steps` steps of its row in registers and runs the token's heads past them.
-//
-// With `Overlaps`, the last step moves back to end where the pairs end. It overlaps the step before and writes some
-// elements twice with the same bits, which is quicker than a masked store. `PerElement` rows have a cos and a sin for
-// each element of a pair, laid out as a head is.
-template <class L, class From, class To, RopeKind Kind, bool PerElement, Index Steps, bool Overlaps>
+// `PerElement` rows have a cos and a sin for each element of a pair, laid out as a head is.
+template <class L, class From, class To, RopeKind Kind, bool PerElement, Index Steps, Fit Fits>
 class RotationLoop {
   using Real = RealOf<From>;
   using V = VectorOf<L, Real>;
@@ -43,7 +49,8 @@ class RotationLoop {
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
-  static constexpr Index in_line = Overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
+  static constexpr bool whole = Fits == Fit::WholeSpan, overlaps = Fits == Fit::Overlapping;
+  static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool holds_coarse = !PerElement && 4 * Steps + 4 <= L::registers;
 
   // What one step multiplies by. `b` has its own values only if `PerElement`.
@@ -55,46 +62,50 @@ class RotationLoop {
   // The pass starts at pair `first`.
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
-    const Index from_stride = job.from.head_stride, to_stride = job.to.head_stride;
-    const Index ahead = job.prefetch_bytes;
-    const Index gap = job.span_pairs;  // In a split span, `b` lies this many elements after `a`.
-    const Index last = Overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
+    const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
+    const Index from_skip = job.from.token_stride - (heads - 1) * from_stride;
+    const Index to_skip = job.to.token_stride - (heads - 1) * to_stride;
+    const Index row_stride = job.row_stride, ahead = job.prefetch_bytes;
+    const Index to_sin = whole ? half_row_bytes<Real>(Steps * lanes) : job.to_sin;
+    const Index gap =
+        whole ? Steps * lanes : job.span_pairs;  // In a split span, `b` lies this many elements after `a`.
+    const Index last = overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
+    const bool scales = job.scales, has_coarse = whole || (!PerElement && job.coarse != nullptr);
+    if constexpr (whole) first = 0;
 
     const Byte* cos = job.cos + first * (PerElement ? pitch : 1) * size_of<Real>;
-    const Byte* coarse = job.coarse != nullptr ? job.coarse + first * size_of<Real> : cos;
+    const Byte* coarse = has_coarse ? job.coarse + first * size_of<Real> : cos;
     const auto coarse_at = [&](Index step)
-                               ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, job.to_sin, pair_at(step)); };
+                               ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair_at(step)); };
     [[maybe_unused]] Angles<V> held[Steps];
     if constexpr (holds_coarse) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(step); });
 
-    const Byte* token_from = job.from.data + first * from_step;
-    Byte* token_to = job.to.data + first * to_step;
+    const Byte* from = job.from.data + first * from_step;
+    Byte* to = job.to.data + first * to_step;
     for (Index tokens = job.count.tokens;;) {
       Factors row[Steps];
-      const Byte* sin = opaque(cos + job.to_sin);
+      const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
       repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, pair_at(step), gap); });
-      if (ROPEKIT_LIKELY(!PerElement && job.coarse != nullptr)) {
+      if (ROPEKIT_LIKELY(has_coarse)) {
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(step));
         });
       }
-      if (ROPEKIT_UNLIKELY(job.scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
+      if (ROPEKIT_UNLIKELY(scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
       if constexpr (!PerElement && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = {L::reorder(row[step].of[0].cos), L::reorder(row[step].of[0].sin)};
         });
       }
 
-      const Byte* from = token_from;
-      Byte* to = token_to;
-      for (Index left = job.count.heads;; from += from_stride, to += to_stride) {
+      for (Index left = heads;; from += from_stride, to += to_stride) {
         turn_head(place(from, gap * from_step), place(to, gap * to_step), row, last, ahead);
         if (--left == 0) break;
       }
       if (--tokens == 0) return;
-      token_from += job.from.token_stride;
-      token_to += job.to.token_stride;
+      from += from_skip;
+      to += to_skip;
       cos += job.row_stride;
     }
   }
@@ -103,6 +114,7 @@ class RotationLoop {
   // Where a head's first `a` is, and in a split span its first `b`.
   template <class Pointer>
   ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
+    if constexpr (whole) return {first, first + gap_bytes};
     first = opaque(first);
     return {first, split ? opaque(first + gap_bytes) : first};
   }
@@ -113,7 +125,7 @@ class RotationLoop {
       prefetch<Steps * lanes * from_step>(from.first, ahead);
       if constexpr (split) prefetch<Steps * lanes * from_step>(from.second, ahead);
     }
-    if constexpr (Overlaps) {  // The overlapping step must read before its neighbour writes.
+    if constexpr (overlaps) {  // The overlapping step must read before its neighbour writes.
       Two<V> end = turn(load<From>(from, last), row[in_line]);
       turn_in_line(from, to, row);
       store(to, last, end);

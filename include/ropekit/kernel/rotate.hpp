@@ -6,13 +6,18 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class From, class To, RopeKind Kind, bool PerElement, Index Steps, bool Overlaps>
+template <class From, class To, RopeKind Kind, bool PerElement, Index Steps, Fit Fits>
 struct Rotate {
   template <class L>
   ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job, Index first) {
-    RotationLoop<L, From, To, Kind, PerElement, Steps, Overlaps>::run(*job, first);
+    RotationLoop<L, From, To, Kind, PerElement, Steps, Fits>::run(*job, first);
   }
 };
+
+// Whether `Rotator` covers a span of this many bytes of cos in one pass.
+inline bool takes_one_pass(Index half_row, Index vector_bytes) {
+  return half_row <= 3 * vector_bytes || half_row == 4 * vector_bytes || half_row == 8 * vector_bytes;
+}
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
 template <class Real>
@@ -70,12 +75,14 @@ struct Rotator {
  private:
   static constexpr RotationForm<Real> form{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, PerElement};
 
-  template <class L, Index Steps, bool Overlaps = false>
-  ROPEKIT_INLINE static void pass(const Rotation<Real>& job, Index first) {
-    L::template enter<Rotate<From, To, Kind, PerElement, Steps, Overlaps>>(&job, first);
+  // Returns how many pairs its steps hold.
+  template <class L, Index Steps, Fit Fits = Fit::InLine>
+  ROPEKIT_INLINE static Index pass(const Rotation<Real>& job, Index first) {
+    L::template enter<Rotate<From, To, Kind, PerElement, Steps, Fits>>(&job, first);
+    return Steps * lanes_of<L, Real>;
   }
 
-  // Takes `most_steps` at a time, but never leaves less than one step for the last pass.
+  // Takes as many steps at a time as it can, but never leaves less than one for the last pass.
   template <class L>
   ROPEKIT_NOINLINE static void cover(Path path, const Rotation<Real>& job) {
     constexpr Index lanes = lanes_of<L, Real>;
@@ -83,23 +90,29 @@ struct Rotator {
       if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(path, job);
       return rotate_padded(path, job, form);
     }
-    for (Index first = 0;;) {
-      const Index left = job.pairs - first;
-      if (left == most_steps * lanes) return pass<L, most_steps>(job, first);
-      if (left == 2 * lanes) return pass<L, 2>(job, first);
-      if (left == lanes) return pass<L, 1>(job, first);
-      if (left < 2 * lanes) return pass<L, 2, true>(job, first);
-      if (left <= 3 * lanes) return pass<L, 3, true>(job, first);
-      const bool fits_most = left >= (most_steps + 1) * lanes;
-      fits_most ? pass<L, most_steps>(job, first) : pass<L, 2>(job, first);
-      first += (fits_most ? most_steps : 2) * lanes;
+    for (Index first = 0, left = job.pairs; left > 0; left = job.pairs - first) {
+      const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
+      if (!PerElement && fits(8)) {
+        first += pass < L, PerElement ? 4 : 8 > (job, first);
+      } else if (fits(4)) {
+        first += pass<L, 4>(job, first);
+      } else if (left > 2 * lanes && left <= 3 * lanes) {
+        first += pass<L, 3, Fit::Overlapping>(job, first);
+      } else if (fits(2)) {
+        first += pass<L, 2>(job, first);
+      } else {
+        first += left > lanes ? pass<L, 2, Fit::Overlapping>(job, first) : pass<L, 1>(job, first);
+      }
     }
   }
 
   // The commonest heads skip even the set-up of that loop.
   template <class L>
   ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
-    if (job.pairs == most_steps * lanes_of<L, Real>) return pass<L, most_steps>(job, 0);
+    if constexpr (!PerElement && L::registers > 16) {
+      if (job.coarse != nullptr && job.pairs == 4 * lanes_of<L, Real>) return void(pass<L, 4, Fit::WholeSpan>(job, 0));
+      if (job.coarse != nullptr && job.pairs == 2 * lanes_of<L, Real>) return void(pass<L, 2, Fit::WholeSpan>(job, 0));
+    }
     cover<L>(path, job);
   }
 };

@@ -87,6 +87,25 @@ struct Portable {
   // A layer may add `load_two(As<T>, from)` and `store_two(As<T>, to, first, second)` where two vectors that lie side
   // by side go faster together, and `load_unzipped` and `store_zipped` for any type where that beats shuffling.
 
+#ifdef ROPEKIT_VECTOR_TYPES
+  static Two<F32> load_two(As<float16>, const Byte* from) {
+    Two<I32> words = load_upper_halves(from);
+    return {widen_small<Portable, Binary16>(shift_right<16>(words.first)),
+            widen_small<Portable, Binary16>(shift_right<16>(words.second))};
+  }
+  static Two<F32> load_two(As<bfloat16>, const Byte* from) {
+    Two<I32> words = load_upper_halves(from);
+    return {from_bits(words.first), from_bits(words.second)};
+  }
+  static void store_two(As<float16>, Byte* to, const F32& a, const F32& b) {
+    store_upper_halves(to, shift_left<16>(narrow_small<Portable, Binary16>(a)),
+                       shift_left<16>(narrow_small<Portable, Binary16>(b)));
+  }
+  static void store_two(As<bfloat16>, Byte* to, const F32& a, const F32& b) {
+    store_upper_halves(to, round_upper_half(a), round_upper_half(b));
+  }
+#endif
+
   // Subtracting zero copies the value to every lane, and keeps the sign of -0.
   static F32 fill(float value) { return value - Raw<float>{}; }
   static F64 fill(double value) { return value - Raw<double, double_lanes>{}; }
@@ -189,6 +208,23 @@ struct Portable {
   static I32 load_integers(const Byte* from) {
     return convert<Raw<std::int32_t>>(read<Raw<Integer>>(from));
   }
+
+#ifdef ROPEKIT_VECTOR_TYPES
+  using Halves = Raw<std::int16_t, 8>;
+
+  static Two<I32> load_upper_halves(const Byte* from) {
+    const Halves zero{}, raw = read<Halves>(from);
+    return {bit_cast<Raw<std::int32_t>>(__builtin_shufflevector(zero, raw, 0, 8, 1, 9, 2, 10, 3, 11)),
+            bit_cast<Raw<std::int32_t>>(__builtin_shufflevector(zero, raw, 4, 12, 5, 13, 6, 14, 7, 15))};
+  }
+  static void store_upper_halves(Byte* to, const I32& a, const I32& b) {
+#if defined(__SSE2__) && !defined(__clang__)  // GCC would spend five shuffles on it.
+    write(to, __builtin_ia32_packssdw128(a.v >> 16, b.v >> 16));
+#else
+    write(to, __builtin_shufflevector(bit_cast<Halves>(a.v), bit_cast<Halves>(b.v), 1, 3, 5, 7, 9, 11, 13, 15));
+#endif
+  }
+#endif
 
   // A NaN is left alone, since a carry could turn it into zero.
   static I32 round_upper_half(const F32& a) {
