@@ -106,7 +106,7 @@ class RotationLoop {
       if (--tokens == 0) return;
       from += from_skip;
       to += to_skip;
-      cos += job.row_stride;
+      cos += row_stride;
     }
   }
 
