@@ -14,7 +14,7 @@ struct Call {
   static constexpr bool has_k = !std::is_same_v<K, None>;
   using Last = std::conditional_t<has_k, K, Q>;
   static constexpr bool stages = Q::stages || Last::stages;
-  // Whether a token may need no scratch space, and so can go straight to the kernel.
+  // Whether a small call may need no scratch space, and so can go straight to the kernel.
   static constexpr bool has_shortcut = Rows::may_look_up && !stages;
 
   const Geometry& geometry;
@@ -49,6 +49,10 @@ struct Call {
 
   // Not inlined, so that the stack that its messages need is free again when the work starts.
   ROPEKIT_NOINLINE bool check_fully(Status& status) { return check(status); }
+
+  ROPEKIT_NOINLINE void require_valid() {
+    if (Status status; !check_fully(status)) fail(status.message());
+  }
 
   // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
   // token. Everything else gets a copy of the call, which lets the original stay in registers.
@@ -85,28 +89,25 @@ struct Call {
 
  private:
   ROPEKIT_NOINLINE void check_and_walk() {
+    if (Glance glance; !check(glance)) require_valid();
     if constexpr (has_shortcut) {
-      Glance glance;
-      if (q.source.batch == 1 && q.source.heads > 0 && part.count == 1 && check(glance) && !is_idle()) {
-        if (q.source.seq * heads() * q.source.head_dim * size_of<typename Rows::Real> <= small_bytes &&
-            try_shortcut({0, 0, q.source.seq, 0, heads()})) {
-          return;
-        }
-        return walk_share();
+      if (q.source.batch == 1 && part.count == 1 && !is_idle() &&
+ magnitude(wrapping_product(q.source.seq * heads(), geometry.head_dim * size_of<typename Rows::Real>)) <= small_bytes &&
+          try_shortcut({0, 0, q.source.seq, 0, heads()})) {
+        return;
       }
     }
-    if (Status status; !check_fully(status)) fail(status.message());
     walk_share();
   }
   ROPEKIT_NOINLINE void walk_share() const { run_share(); }
 
-  ROPEKIT_INLINE bool try_shortcut(const Chunk& token) const {
-    const Run run = rows.look_up(token.batch, token.token, q.source.seq, token.tokens);
-    if (run.tokens != token.tokens) return false;
+  ROPEKIT_INLINE bool try_shortcut(const Chunk& chunk) const {
+    const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
+    if (run.tokens != chunk.tokens) return false;
     const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
     const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
-    for_each_operand(token, for_q, for_k,
-                     [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_token(run, own); });
+    for_each_operand(chunk, for_q, for_k,
+                     [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_at_once(run, own); });
     return true;
   }
 
@@ -118,8 +119,8 @@ struct Call {
       Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
       const Tuning* tuning = nullptr;
       on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
-      if (q.source.heads > 0) for_q.make_plan(*tuning);
-      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning);
+      if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q());
+      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
       chunks([&](Chunk chunk) ROPEKIT_LAMBDA {
         for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
           const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
@@ -136,7 +137,7 @@ struct Call {
   ROPEKIT_INLINE void for_each_operand(const Chunk& chunk, const ForQ& for_q, [[maybe_unused]] const ForK& for_k,
                                        const Visit& visit) const {
     if constexpr (has_k) {
-      const Index in_q = larger(smaller(q.source.heads - chunk.head, chunk.heads), 0);
+      const Index in_q = larger(smaller(heads_of_q() - chunk.head, chunk.heads), 0);
       if (in_q > 0) visit(for_q, {chunk.batch, chunk.token, chunk.tokens, chunk.head, in_q});
       if (in_q < chunk.heads) {
         visit(for_k, {chunk.batch, chunk.token, chunk.tokens, chunk.head + in_q - q.source.heads, chunk.heads - in_q});
@@ -144,6 +145,20 @@ struct Call {
     } else {
       visit(for_q, chunk);
     }
+  }
+
+  // Where K's heads continue Q's in one buffer and get the same treatment, they count as Q's: one sweep is quicker.
+  ROPEKIT_INLINE Index heads_of_q() const {
+    if constexpr (std::is_same_v<Q, K> && Q::in_place && !Q::stages) {
+      const auto &a = q.source, &b = k.source;
+      const auto distance = reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data);
+      if (distance == static_cast<std::uintptr_t>(bytes_in<typename Q::From>(wrapping_product(a.heads, a.head_stride))) &&
+          a.heads > 0 && a.head_stride == b.head_stride && a.seq_stride == b.seq_stride && a.batch_stride == b.batch_stride &&
+          a.head_dim == b.head_dim && q.scale == k.scale) {
+        return heads();
+      }
+    }
+    return q.source.heads;
   }
 
   ROPEKIT_INLINE const Last& last() const {
@@ -162,8 +177,7 @@ template <class Call>
 class PreparedCall {
  public:
   explicit PreparedCall(const Call& call) : call_(call) {
-    Status status;
-    if (!call_.check_fully(status)) fail(status.message());
+    call_.require_valid();
   }
 
   ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const { call_.run_head(batch, head, token); }

@@ -92,25 +92,25 @@ ROPEKIT_INLINE bool check_destination(Report& report, const char* name, const Op
   return check_tensors_apart(report, name, from, "its destination", to);
 }
 
-template <class Operand>
-bool check_norm(Status& status, const char* name, const Operand& operand, const Geometry& geometry) {
+template <class Report, class Operand>
+ROPEKIT_INLINE bool check_norm(Report& report, const char* name, const Operand& operand, const Geometry& geometry) {
   const Weights& weights = operand.norm.weight;
   const Index head = operand.source.head_dim, all = operand.source.heads * head;
   const Index wanted = Operand::across_heads ? all : head, other = Operand::across_heads ? head : all;
   if (head != geometry.head_dim) {
-    return refuse(status, "{} holds only the rotated {} of a head's {} elements, and a norm needs them all", name, head,
+    return refuse(report, "{} holds only the rotated {} of a head's {} elements, and a norm needs them all", name, head,
                   geometry.head_dim);
   }
   if (!is_finite(operand.norm.epsilon) || operand.norm.epsilon < 0 || operand.norm.epsilon > max_magnitude) {
-    return refuse(status, "the norm's epsilon is {}; it must be 0 to {}", operand.norm.epsilon, max_magnitude);
+    return refuse(report, "the norm's epsilon is {}; it must be 0 to {}", operand.norm.epsilon, max_magnitude);
   }
   if (weights.type == Weights::Type::Absent) return true;
   if (weights.data == nullptr)
-    return refuse(status, "the norm's weight for {} is null; for a norm that has none, pass no_weights", name);
+    return refuse(report, "the norm's weight for {} is null; for a norm that has none, pass no_weights", name);
   if (weights.count == wanted) return true;
   if (weights.count != other)
-    return refuse(status, "the norm for {} has {} weights; it needs {}", name, weights.count, wanted);
-  return refuse(status, "the norm for {} has {} weights; it needs {}. That many are for {}", name, weights.count,
+    return refuse(report, "the norm for {} has {} weights; it needs {}", name, weights.count, wanted);
+  return refuse(report, "the norm for {} has {} weights; it needs {}. That many are for {}", name, weights.count,
                 wanted,
                 Operand::across_heads ? "RmsNorm, which norms each head"
                                       : "RmsNormAcrossHeads, which norms all of a token's heads as one");

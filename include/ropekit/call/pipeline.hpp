@@ -44,10 +44,10 @@ struct Pipeline {
   Scratch scratch{};
   Plan plan{1, 1, 0};
 
-  ROPEKIT_INLINE void make_plan(const Tuning& tuning) {
+  ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads) {
     const auto& source = operand.source;
     const Index head_bytes = source.head_dim * size_of<Real>;
-    Workload work{source.batch * source.seq, source.heads, head_bytes, false, 0};
+    Workload work{source.batch * source.seq, heads, head_bytes, false, 0};
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.heads_first =
@@ -78,8 +78,8 @@ struct Pipeline {
     });
   }
 
-  // The same for one token that needs no stage, and so no plan.
-  ROPEKIT_INLINE void turn_token(const Run& run, const Chunk& chunk) const {
+  // The same for a chunk that needs no stage and is too small to need a plan.
+  ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
     for_each_stretch(chunk, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
       turn_directly(run.from_token(from.token - chunk.token), from,
@@ -238,50 +238,32 @@ struct Pipeline {
     }
   }
 
-  ROPEKIT_INLINE void sum_squares(const Heads<const Byte*>& in, HeadCount count, Real* sums) const {
-    run_job<SumSquares<Unpacked>>(geometry.path, in, count, operand.source.head_dim,
-                                  Operand::unpacks ? 0 : plan.prefetch_bytes, sums);
-  }
-
-  // 1 / rms of all the heads of the chunk's one token. It uses the stage, so it comes before the chunk is unpacked.
+  // 1 / rms of all the heads of the chunk's one token. It may use the stage, so it comes before the chunk is unpacked.
   Real factor_across_heads(const Chunk& token) const {
     const Index head_dim = operand.source.head_dim, heads = operand.source.heads;
     double total = 0;
-    for_each_chunk({token.batch, token.token, 1, 0, heads}, plan, [&](const Chunk& chunk) {
-      Real sums[most_staged_heads];
-      const Heads<const Byte*> in = unpack(chunk, 0, head_dim);
-      sum_squares(in, {1, chunk.heads}, sums);
-      for (Index head = 0; head < chunk.heads; ++head) {
-        total += is_trusted(sums[head]) ? sums[head] : exact_squares<Unpacked>(in.at(0, head), head_dim);
-      }
+    for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? plan.heads : heads, 0}, [&](const Chunk& chunk) {
+      run_job<MeasureAll<Unpacked>>(geometry.path, unpack(chunk, 0, head_dim), chunk.heads, head_dim, &total);
     });
     return static_cast<Real>(1 / std::sqrt(total / static_cast<double>(heads * head_dim) + operand.norm.epsilon));
   }
 
   // Writes the chunk's normed heads to the stage.
-  ROPEKIT_INLINE void norm(const Heads<const Byte*>& in, const Chunk& chunk,
-                           [[maybe_unused]] Real shared_factor) const {
+  ROPEKIT_INLINE void norm(const Heads<const Byte*>& in, const Chunk& chunk, [[maybe_unused]] Real shared_factor) const {
     const HeadCount count{chunk.tokens, chunk.heads};
     const Index head_dim = operand.source.head_dim;
     const Weights& weights = operand.norm.weight;
+    const Index next = Operand::across_heads ? in.token_stride : larger(plan.prefetch_bytes, scratch.stage_bytes);
     Real factors[most_staged_heads];
-    Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0,
-                       std::is_same_v<decltype(operand.norm), GemmaRmsNorm> ? 1 : 0};
+    Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0, std::is_same_v<decltype(operand.norm), GemmaRmsNorm> ? 1 : 0,
+                       Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next};
     if constexpr (Operand::across_heads) {
       for (Index head = 0; head < chunk.heads; ++head) factors[head] = shared_factor;
       by.weights_stride = head_dim * weight_bytes(weights);
       by.weights += chunk.head * by.weights_stride;
     } else {
-      sum_squares(in, count, factors);
-      const auto width = static_cast<Real>(head_dim),
-                 epsilon = rounded(static_cast<Real>(operand.norm.epsilon) * width);
-      Real* factor = factors;
-      for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-        const Real sum = *factor + epsilon;
-        *factor++ = is_trusted(sum) ? std::sqrt(width / sum)
-                                    : static_cast<Real>(std::sqrt(
-                                          width / (exact_squares<Unpacked>(in.at(token, head), head_dim) + epsilon)));
-      });
+      const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(head_dim);
+      run_job<MeasureEach<Unpacked>>(geometry.path, in, count, head_dim, rounded(epsilon), &factors[0]);
     }
     weigh<Unpacked>(geometry.path, weights.type, in, count, head_dim, by, scratch.stage);
   }

@@ -19,7 +19,8 @@ ROPEKIT_NOINLINE void with_scratch_for(const Work& work) {
   // At least 4 KiB of each, so that narrow heads are done several at a time.
   constexpr Index head_bytes = HeadDim * size_of<Real>;
   constexpr Index row_bytes = Rows == 0 ? 0 : (Rows * head_bytes < 4096 ? 4096 : Rows * head_bytes);
-  constexpr Index stage_bytes = !Stages ? 0 : (head_bytes < 4096 ? 4096 : head_bytes);
+  constexpr Index least_stage = Rows == 0 ? 8192 : 4096;
+  constexpr Index stage_bytes = !Stages ? 0 : (head_bytes < least_stage ? least_stage : head_bytes);
   alignas(widest_vector) Byte space[row_bytes + stage_bytes];
   work(Scratch{{space, row_bytes, space + row_bytes}, space + row_bytes, stage_bytes});
 }

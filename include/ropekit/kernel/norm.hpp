@@ -1,4 +1,4 @@
-// An RMS norm in two jobs: measuring heads, and writing them out weighted.
+// An RMS norm in two steps: measuring heads, and writing them out weighted.
 #pragma once
 
 #include <cmath>
@@ -8,43 +8,6 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
-
-// Writes each head's sum of squares to `sums`, which has room for a whole number of vectors.
-template <class T>
-struct SumSquares {
-  using Real = RealOf<T>;
-
-  // Every layer keeps as many partial sums as the widest has lanes, so that all get the same bits.
-  static constexpr Index partials = widest_vector / size_of<Real>;
-
-  template <class L>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Index ahead, Real* sums) {
-    using V = VectorOf<L, Real>;
-    constexpr Index lanes = lanes_of<L, Real>, parts = partials / lanes;
-    V pending[lanes * parts];  // A vector's worth of heads is summed up at once.
-    Index left = count.tokens * count.heads, held = 0;
-    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-      const Byte* in = from.at(token, head);
-      if (ahead != 0) prefetch(in, ahead, length * size_of<T>);
-      V sum[parts];
-      repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sum[part] = L::fill(Real{0}); });
-      for_each_vector<partials>(length, false, [&](Index i, auto width) ROPEKIT_LAMBDA {
-        const auto values = source(in + i * size_of<T>, width, size_of<T>);
-        repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
-          const V x = load_at<L, T>(values, part * lanes);
-          sum[part] = L::mul_add(x, x, sum[part]);
-        });
-      });
-      repeat<parts>([&](Index part) ROPEKIT_LAMBDA { pending[held++] = sum[part]; });
-      if (--left > 0 && held < lanes * parts) return;
-      const auto vector_at = [&](Index i) ROPEKIT_LAMBDA { return i < held ? pending[i] : L::fill(Real{0}); };
-      const auto add = [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); };
-      store_at<L, Real>(bytes_of(sums), 0, combine_neighbours<L, partials>(0, vector_at, add));
-      sums += lanes;
-      held = 0;
-    });
-  }
-};
 
 // Whether a sum of squares is far from both ends of its type's range. If not, `exact_squares` redoes it.
 template <class Real>
@@ -62,6 +25,60 @@ ROPEKIT_COLD double exact_squares(const Byte* head, Index length) {
   return sum;
 }
 
+// A head's sum of squares. Every layer keeps as many partial sums as the widest has lanes, and adds the upper half of
+// them to the lower until one is left, so all get the same bits.
+template <class L, class T>
+ROPEKIT_INLINE RealOf<T> sum_of_squares(const Byte* head, Index length) {
+  using Real = RealOf<T>;
+  constexpr Index partials = widest_vector / size_of<Real>, lanes = lanes_of<L, Real>, parts = partials / lanes;
+  VectorOf<L, Real> sums[parts];
+  repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sums[part] = L::fill(Real{0}); });
+  for_each_vector<partials>(length, false, [&](Index i, auto width) ROPEKIT_LAMBDA {
+    const auto values = source(head + i * size_of<T>, width, size_of<T>);
+    repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
+      auto x = load_at<L, T>(values, part * lanes);
+      sums[part] = L::mul_add(x, x, sums[part]);
+    });
+  });
+  ROPEKIT_UNROLL
+  for (Index half = parts / 2; half > 0; half /= 2) {
+    ROPEKIT_UNROLL
+    for (Index part = 0; part < half; ++part) sums[part] = L::add(sums[part], sums[part + half]);
+  }
+  return L::sum(sums[0]);
+}
+
+// Writes each head's 1 / rms to `factors`. `epsilon` has been multiplied by `length`, to go with a sum.
+template <class T>
+struct MeasureEach {
+  using Real = RealOf<T>;
+
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Real epsilon, Real* factors) {
+    const auto width = static_cast<Real>(length);
+    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+      const Byte* in = from.at(token, head);
+      const Real sum = sum_of_squares<L, T>(in, length) + epsilon;
+      *factors++ = ROPEKIT_LIKELY(is_trusted(sum)) ? std::sqrt(width / sum)
+                                                   : static_cast<Real>(std::sqrt(width / (exact_squares<T>(in, length) + epsilon)));
+    });
+  }
+};
+
+// Adds the squares of one token's heads to `total`.
+template <class T>
+struct MeasureAll {
+  template <class L>
+  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Index heads, Index length, double* total) {
+    double so_far = *total;
+    for (Index head = 0; head < heads; ++head) {
+      const auto sum = sum_of_squares<L, T>(from.at(0, head), length);
+      so_far += ROPEKIT_LIKELY(is_trusted(sum)) ? sum : exact_squares<T>(from.at(0, head), length);
+    }
+    *total = so_far;
+  }
+};
+
 // What turns a head into its normed self: x * factor * (offset + weight).
 template <class Real>
 struct Weighting {
@@ -69,6 +86,7 @@ struct Weighting {
   const Byte* weights;
   Index weights_stride;  // Bytes from one head's weights to the next one's; 0 if they share them.
   Real offset;
+  Index prefetch_bytes;  // From a head to one that will be measured next, or 0.
 };
 
 // Writes the normed heads as Real, packed, to `out`, which may be where they are. `Weight` is None if there are none.
@@ -83,6 +101,7 @@ struct Weigh {
       const Byte* in = from.at(token, head);
       [[maybe_unused]] const Byte* weights = by.weights + head * by.weights_stride;
       const auto factor = L::fill(*by.factors++);
+      if (by.prefetch_bytes != 0) prefetch(in, by.prefetch_bytes, length * size_of<T>);
       for_each_vector<lanes_of<L, Real>>(length, in != out, [&](Index i, auto lanes) ROPEKIT_LAMBDA {
         auto x = L::mul(load_at<L, T>(in, i, lanes), factor);
         if constexpr (!std::is_same_v<Weight, None>) {

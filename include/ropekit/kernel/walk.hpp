@@ -76,26 +76,17 @@ ROPEKIT_INLINE void store_at(Byte* array, Index index, const V& values, Count co
 // the input is not also the output.
 template <Index Lanes, class Visit>
 ROPEKIT_INLINE void for_each_vector(Index length, bool repeats, const Visit& visit) {
+  const Index last = length - Lanes;
   Index index = 0;
-  for (const Index last = length - Lanes;; index = last) {
-    for (; index <= last; index += Lanes) visit(index, Whole{});
+  while (last >= 0) {
+    do {
+      visit(index, Whole{});
+    } while ((index += Lanes) <= last);
     if (ROPEKIT_LIKELY(index == length)) return;
-    if (!repeats || last < 0) return visit(index, length - index);
+    if (!repeats) break;
+    index = last;
   }
-}
-
-// Reduces many short lists at once, at a fraction of the shuffles that one at a time would take. Lane i of the result
-// combines values i * Count to (i + 1) * Count of the vectors `vector_at(first)`, `vector_at(first + 1)`, ...
-// Neighbours combine first, whatever the layer's width, so a sum has the same bits on all of them.
-template <class L, Index Count, class VectorAt, class Combine>
-ROPEKIT_INLINE auto combine_neighbours(Index first, const VectorAt& vector_at, const Combine& combine) {
-  if constexpr (Count == 1) {
-    return vector_at(first);
-  } else {
-    const auto both = L::unzip(combine_neighbours<L, Count / 2>(first, vector_at, combine),
-                               combine_neighbours<L, Count / 2>(first + Count / 2, vector_at, combine));
-    return L::reorder(combine(both.first, both.second));
-  }
+  visit(index, length - index);
 }
 
 }  // namespace detail

@@ -39,17 +39,18 @@ struct ConvertedRows {
   double gain() const { return new_rows.gain() / old_rows.gain(); }
   static bool per_element() { return false; }
 
-  bool check(Status& status, Index batch, Index seq) {
+  template <class Report>
+  bool check(Report& report, Index batch, Index seq) {
     const Geometry &a = old_geometry, &b = geometry;
-    if (!check_alive(status, a)) return false;
+    if (!check_alive(report, a)) return false;
     if (new_rows.per_element())
-      return refuse(status, "keys cannot be converted to full rows, which need not be rotations");
+      return refuse(report, "keys cannot be converted to full rows, which need not be rotations");
     if (a.kind != b.kind || a.head_dim != b.head_dim || a.offset != b.offset || a.pairs != b.pairs) {
-      return refuse(status,
+      return refuse(report,
                     "cannot convert from {} with {} pairs at {} of {} to {} with {} pairs at {} of {}; they must agree",
                     name(a.kind), a.pairs, a.offset, a.head_dim, name(b.kind), b.pairs, b.offset, b.head_dim);
     }
-    return old_rows.check(status, batch, seq) && new_rows.check(status, batch, seq);
+    return old_rows.check(report, batch, seq) && new_rows.check(report, batch, seq);
   }
 
   template <class Visit>

@@ -134,6 +134,14 @@ struct Portable {
   static V mul_sub(const V& a, const V& b, const V& c) {
     return c.v - a.v * b.v;
   }
+  // Adds the upper half of the lanes to the lower until one is left.
+#ifdef ROPEKIT_VECTOR_TYPES
+  static float sum(const F32& a) { return (a.v[0] + a.v[2]) + (a.v[1] + a.v[3]); }
+  static double sum(const F64& a) { return a.v[0] + a.v[1]; }
+#else
+  template <class V>
+  static auto sum(const V& a) { return a.v; }
+#endif
   // On F64 and I32.
   template <class V>
   static V lesser(const V& a, const V& b) {
