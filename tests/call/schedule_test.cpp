@@ -25,7 +25,7 @@ std::vector<Index> count_to(Index end) {
   return out;
 }
 
-constexpr Tuning tuning{{4, 256}, {2, 1024}};
+constexpr Tuning tuning{64, {4, 256}, {2, 1024}};
 
 }  // namespace
 
@@ -89,7 +89,8 @@ TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nea
     return std::pair{made.heads, made.prefetch_bytes};
   };
   CHECK(plan(small_bytes, true) == std::pair<Index, Index>{8, 0});
-  CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 256});
-  CHECK(plan(2 * small_bytes, false) == std::pair<Index, Index>{8, 256});
+  CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 0});
+  CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 256});
+  CHECK(plan(2 * near_bytes, false) == std::pair<Index, Index>{8, 256});
   CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
 }

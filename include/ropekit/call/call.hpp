@@ -26,10 +26,7 @@ struct Call {
 
   template <class Report>
   ROPEKIT_INLINE bool check(Report& report) {
-    if (part.index < 0 || part.index >= part.count) {
-      return refuse(report, "Part is {} of {}; its index must be 0 to count - 1", part.index, part.count);
-    }
-    if (!check_alive(report, geometry) || !check_direction<Rows>(report, direction) ||
+    if (!check_part(report, part) || !check_alive(report, geometry) || !check_direction<Rows>(report, direction) ||
         !check_operand(report, has_k ? "Q" : "the view", q, geometry)) {
       return false;
     }
@@ -92,7 +89,8 @@ struct Call {
     if (Glance glance; !check(glance)) require_valid();
     if constexpr (has_shortcut) {
       if (q.source.batch == 1 && part.count == 1 && !is_idle() &&
- magnitude(wrapping_product(q.source.seq * heads(), geometry.head_dim * size_of<typename Rows::Real>)) <= small_bytes &&
+          magnitude(wrapping_product(q.source.seq * heads(), geometry.head_dim * size_of<typename Rows::Real>)) <=
+              small_bytes &&
           try_shortcut({0, 0, q.source.seq, 0, heads()})) {
         return;
       }
@@ -119,8 +117,10 @@ struct Call {
       Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
       const Tuning* tuning = nullptr;
       on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
-      if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q());
-      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
+      typename decltype(for_q)::WeightRoom q_weights;
+      typename decltype(for_k)::WeightRoom k_weights;
+      if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q(), q_weights);
+      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads, k_weights);
       chunks([&](Chunk chunk) ROPEKIT_LAMBDA {
         for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
           const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
@@ -152,9 +152,10 @@ struct Call {
     if constexpr (std::is_same_v<Q, K> && Q::in_place && !Q::stages) {
       const auto &a = q.source, &b = k.source;
       const auto distance = reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data);
-      if (distance == static_cast<std::uintptr_t>(bytes_in<typename Q::From>(wrapping_product(a.heads, a.head_stride))) &&
-          a.heads > 0 && a.head_stride == b.head_stride && a.seq_stride == b.seq_stride && a.batch_stride == b.batch_stride &&
-          a.head_dim == b.head_dim && q.scale == k.scale) {
+      if (distance ==
+              static_cast<std::uintptr_t>(bytes_in<typename Q::From>(wrapping_product(a.heads, a.head_stride))) &&
+          a.heads > 0 && a.head_stride == b.head_stride && a.seq_stride == b.seq_stride &&
+          a.batch_stride == b.batch_stride && a.head_dim == b.head_dim && q.scale == k.scale) {
         return heads();
       }
     }
@@ -176,9 +177,7 @@ struct Call {
 template <class Call>
 class PreparedCall {
  public:
-  explicit PreparedCall(const Call& call) : call_(call) {
-    call_.require_valid();
-  }
+  explicit PreparedCall(const Call& call) : call_(call) { call_.require_valid(); }
 
   ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const { call_.run_head(batch, head, token); }
 

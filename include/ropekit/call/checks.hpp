@@ -11,6 +11,12 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+template <class Report>
+ROPEKIT_INLINE bool check_part(Report& report, const Part& part) {
+  return (part.index >= 0 && part.index < part.count) ||
+         refuse(report, "Part is {} of {}; its index must be 0 to count - 1", part.index, part.count);
+}
+
 template <class Report, class Tensor>
 ROPEKIT_INLINE bool check_tensor(Report& report, const char* name, const Tensor& tensor, const Geometry& geometry) {
   if ((tensor.batch | tensor.heads | tensor.seq) < 0) {

@@ -7,25 +7,14 @@
 #pragma once
 
 #include "../kernel/blocks.hpp"
-#include "../kernel/carry.hpp"
 #include "../kernel/norm.hpp"
-#include "../kernel/rotate.hpp"
 #include "operand.hpp"
-#include "schedule.hpp"
 #include "scratch.hpp"
+#include "turner.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class T>
-ROPEKIT_INLINE auto heads_in(const View<T>& view, const Chunk& chunk) {
-  // The stride of a dimension of length 1 is unchecked, and so may be anything.
-  const Index first = chunk.batch * view.batch_stride + chunk.head * view.head_stride + chunk.token * view.seq_stride;
-  return Heads<decltype(bytes_of(view.data))>{bytes_of(view.data) + bytes_in<T>(first), bytes_in<T>(view.head_stride),
-                                              bytes_in<T>(view.seq_stride)};
-}
-
-// `Kind` is Unset if the pairing is known only at run time.
 template <RopeKind Kind, class Rows, class Operand>
 struct Pipeline {
   using Real = typename Rows::Real;
@@ -35,7 +24,11 @@ struct Pipeline {
   using Unpacked = std::conditional_t<Operand::unpacks, Real, From>;
   using Input = std::conditional_t<Operand::normed, Real, Unpacked>;
   using Output = std::conditional_t<Operand::packs, Real, To>;
-  static constexpr Index most_staged_heads = 64;
+  static constexpr Index most_staged_heads = 64, widest_folded = 256;
+  static constexpr bool may_fold_norm = Operand::normed && !Operand::across_heads && std::is_same_v<Real, float>;
+  static constexpr Real weight_offset = std::is_same_v<decltype(Operand::norm), GemmaRmsNorm> ? 1 : 0;
+  // Room for the weights of such a norm, as floats.
+  using WeightRoom = float[may_fold_norm ? widest_folded : 1];
 
   const Operand& operand;
   const Rows& rows;
@@ -43,9 +36,17 @@ struct Pipeline {
   Direction direction;
   Scratch scratch{};
   Plan plan{1, 1, 0};
+  // Set where the rotation applies the norm as it goes, which takes half the time of a step of its own.
+  const Byte* folded_weights = nullptr;
 
-  ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads) {
+  ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads, [[maybe_unused]] WeightRoom& room) {
     const auto& source = operand.source;
+    if constexpr (may_fold_norm) {
+      if (2 * geometry.pairs == source.head_dim && source.head_dim >= 32 && source.head_dim <= widest_folded &&
+          !rows.per_element()) {
+        folded_weights = weights_as_floats(geometry.path, operand.norm.weight, source.head_dim, weight_offset, room);
+      }
+    }
     const Index head_bytes = source.head_dim * size_of<Real>;
     Workload work{source.batch * source.seq, heads, head_bytes, false, 0};
     if constexpr (!Operand::custom_source) {
@@ -54,7 +55,10 @@ struct Pipeline {
           !Operand::across_heads && source.seq > 8 && magnitude(source.seq_stride) < magnitude(source.head_stride);
     }
     if constexpr (Operand::stages) {
-      work.room = smaller(scratch.stage_bytes / head_bytes, Operand::across_heads ? source.heads : most_staged_heads);
+      const bool needs_no_stage =
+          folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
+      work.room = smaller((needs_no_stage ? small_bytes / 2 : scratch.stage_bytes) / head_bytes,
+                          Operand::across_heads ? source.heads : most_staged_heads);
       work.room = smaller(work.room, most_staged_heads);
     } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
       work.room = larger(small_bytes / head_bytes, 1);
@@ -115,48 +119,20 @@ struct Pipeline {
                {from.tokens, from.heads}, geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
   }
 
-  // Rotates the span at `offset` in heads of `length` elements, and carries the rest over. Padding is only carried.
+  ROPEKIT_INLINE Turner<Kind, Real, Rows::may_be_per_element> turner() const {
+    return {geometry, gain_of(rows, direction), operand.scale, direction != Direction::Forward, rows.per_element()};
+  }
+
+  // Padding is only carried over.
   ROPEKIT_INLINE void turn_heads(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
                                  HeadCount count, Index offset, Index length, Index prefetch_bytes) const {
     if (Rows::has_padding && run.cos == nullptr)
       return carry<Input, Output>(geometry.path, from, to, count, 0, length, 1);
-    if (run.stride == 0 && from.token_stride == wrapping_product(count.heads, from.head_stride) &&
-        to.token_stride == wrapping_product(count.heads, to.head_stride)) {
-      count = {1, count.tokens * count.heads};  // Tokens that share a row are as good as more heads.
+    turner().template turn<Input, Output>(run, from + bytes_in<Input>(offset), to + bytes_in<Output>(offset), count,
+                                          prefetch_bytes);
+    if (Operand::stages || !Operand::in_place || operand.scale != 1) {
+      turner().template carry_around<Input, Output>(from, to, count, offset, length);
     }
-    const auto scale = static_cast<Real>(gain_of(rows, direction) * operand.scale);
-    const bool backwards = run.backwards == (direction == Direction::Forward);
-    const Rotation<Real> job{from + bytes_in<Input>(offset),
-                             to + bytes_in<Output>(offset),
-                             count,
-                             geometry.pairs,
-                             geometry.span_pairs,
-                             run.cos,
-                             run.coarse,
-                             run.to_sin,
-                             run.stride,
-                             scale,
-                             backwards ? -scale : scale,
-                             backwards || scale != 1,
-                             prefetch_bytes};
-    if (Kind == RopeKind::SplitHalf || (Kind == RopeKind::Unset && geometry.kind == RopeKind::SplitHalf)) {
-      if constexpr (Kind != RopeKind::Interleaved) rotate_as<RopeKind::SplitHalf>(job);
-    } else {
-      if constexpr (Kind != RopeKind::SplitHalf) rotate_as<RopeKind::Interleaved>(job);
-    }
-    if ((Operand::stages || !Operand::in_place || operand.scale != 1) && length != 2 * geometry.pairs) {
-      carry<Input, Output>(geometry.path, from, to, count, 0, offset, static_cast<Real>(operand.scale));
-      carry<Input, Output>(geometry.path, from, to, count, offset + 2 * geometry.pairs, length,
-                           static_cast<Real>(operand.scale));
-    }
-  }
-
-  template <RopeKind Pairing>
-  ROPEKIT_INLINE void rotate_as(const Rotation<Real>& job) const {
-    if constexpr (Rows::may_be_per_element) {
-      if (rows.per_element()) return Rotator<Input, Output, Pairing, true>::rotate(geometry.path, job);
-    }
-    Rotator<Input, Output, Pairing, false>::rotate(geometry.path, job);
   }
 
   // `shared_factor` keeps a token's norm across heads from its first chunk to its last.
@@ -184,6 +160,16 @@ struct Pipeline {
       if (from.head == 0 && !padding) shared_factor = factor_across_heads(from);
     }
     Heads<const Byte*> in = unpack(from, first, length);
+    if constexpr (may_fold_norm) {
+      if (folded_weights != nullptr && !padding) {
+        if constexpr (Operand::packs) {
+          turn_and_norm(run, in, staged, count);
+          return pack(to, first, length);
+        } else {
+          return turn_and_norm(run, in, heads_in(operand.written(), to), count);
+        }
+      }
+    }
     if constexpr (Operand::normed) {
       if (padding) {
         carry<Unpacked, Real>(geometry.path, in, staged, count, 0, length, 1);
@@ -242,28 +228,45 @@ struct Pipeline {
   Real factor_across_heads(const Chunk& token) const {
     const Index head_dim = operand.source.head_dim, heads = operand.source.heads;
     double total = 0;
-    for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? plan.heads : heads, 0}, [&](const Chunk& chunk) {
-      run_job<MeasureAll<Unpacked>>(geometry.path, unpack(chunk, 0, head_dim), chunk.heads, head_dim, &total);
-    });
+    for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? plan.heads : heads, 0},
+                   [&](const Chunk& chunk) {
+                     run_job<MeasureAll<Unpacked>>(geometry.path, unpack(chunk, 0, head_dim), chunk.heads, head_dim,
+                                                   &total);
+                   });
     return static_cast<Real>(1 / std::sqrt(total / static_cast<double>(heads * head_dim) + operand.norm.epsilon));
   }
 
+  ROPEKIT_INLINE void measure(const Heads<const Byte*>& in, HeadCount count, Real* factors) const {
+    const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(operand.source.head_dim);
+    run_job<MeasureEach<Unpacked>>(geometry.path, in, count, operand.source.head_dim, rounded(epsilon), factors);
+  }
+
+  ROPEKIT_INLINE void turn_and_norm(const Run& run, const Heads<const Byte*>& in, const Heads<Byte*>& out,
+                                    HeadCount count) const {
+    Real factors[most_staged_heads];
+    measure(in, count, factors);
+    // What is asked for is the next chunk, which will be measured before it is turned.
+    const Index next = count.tokens * count.heads * bytes_in<Unpacked>(operand.source.head_dim);
+    turner().template turn_normed<Unpacked, Output>(
+        run, in, out, count, Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next, folded_weights, factors);
+  }
+
   // Writes the chunk's normed heads to the stage.
-  ROPEKIT_INLINE void norm(const Heads<const Byte*>& in, const Chunk& chunk, [[maybe_unused]] Real shared_factor) const {
+  ROPEKIT_INLINE void norm(const Heads<const Byte*>& in, const Chunk& chunk,
+                           [[maybe_unused]] Real shared_factor) const {
     const HeadCount count{chunk.tokens, chunk.heads};
     const Index head_dim = operand.source.head_dim;
     const Weights& weights = operand.norm.weight;
     const Index next = Operand::across_heads ? in.token_stride : larger(plan.prefetch_bytes, scratch.stage_bytes);
     Real factors[most_staged_heads];
-    Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0, std::is_same_v<decltype(operand.norm), GemmaRmsNorm> ? 1 : 0,
+    Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0, weight_offset,
                        Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next};
     if constexpr (Operand::across_heads) {
       for (Index head = 0; head < chunk.heads; ++head) factors[head] = shared_factor;
       by.weights_stride = head_dim * weight_bytes(weights);
       by.weights += chunk.head * by.weights_stride;
     } else {
-      const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(head_dim);
-      run_job<MeasureEach<Unpacked>>(geometry.path, in, count, head_dim, rounded(epsilon), &factors[0]);
+      measure(in, count, factors);
     }
     weigh<Unpacked>(geometry.path, weights.type, in, count, head_dim, by, scratch.stage);
   }

@@ -23,6 +23,15 @@ struct Rotation {
   Real cos_scale, sin_scale;  // The gain and the caller's scale, and for `sin_scale` the direction too.
   bool scales;                // Whether either is not 1.
   Index prefetch_bytes;
+  const Byte* weights;  // For RowForm::Normed: a Real for each element of the span,
+  const Real* norms;    // and one for each head of each token.
+};
+
+// What the loop multiplies by.
+enum class RowForm {
+  PerPair,     // A cos and a sin for each pair.
+  PerElement,  // A cos and a sin for each element, laid out as a head is.
+  Normed,      // `PerPair`, times a norm's weights, which then cost nothing for each head, and its factor for the head.
 };
 
 // How a pass's steps lie in the span.
@@ -38,24 +47,31 @@ enum class Fit {
 };
 
 // One pass: for each token, holds `Steps` steps of its row in registers and runs the token's heads past them.
-// `PerElement` rows have a cos and a sin for each element of a pair, laid out as a head is.
-template <class L, class From, class To, RopeKind Kind, bool PerElement, Index Steps, Fit Fits>
+template <class L, class From, class To, RopeKind Kind, RowForm Form, Index Steps, Fit Fits>
 class RotationLoop {
   using Real = RealOf<From>;
   using V = VectorOf<L, Real>;
   using Source = Format<L, From>;
   using Destination = Format<L, To>;
+  static constexpr bool per_element = Form == RowForm::PerElement, normed = Form == RowForm::Normed;
   static constexpr bool split = Kind == RopeKind::SplitHalf;
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
   static constexpr bool whole = Fits == Fit::WholeSpan, overlaps = Fits == Fit::Overlapping;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
-  static constexpr bool holds_coarse = !PerElement && 4 * Steps + 4 <= L::registers;
+  static constexpr bool holds_coarse = !per_element && (normed ? 6 : 4) * Steps + 4 <= L::registers;
 
-  // What one step multiplies by. `b` has its own values only if `PerElement`.
+  // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own.
   struct Factors {
-    Angles<V> of[PerElement ? 2 : 1];
+    Angles<V> of[Form == RowForm::PerPair ? 1 : 2];
+  };
+
+  // Where a head's first `a` is, and in a split span its first `b`.
+  struct Head {
+    Two<const Byte*> from;
+    Two<Byte*> to;
+    V norm;
   };
 
  public:
@@ -71,10 +87,10 @@ class RotationLoop {
         whole ? Steps * lanes : job.span_pairs;  // In a split span, `b` lies this many elements after `a`.
     const Index last = overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
-    const bool scales = job.scales, has_coarse = whole || (!PerElement && job.coarse != nullptr);
+    const bool scales = job.scales, has_coarse = whole || (!per_element && job.coarse != nullptr);
     if constexpr (whole) first = 0;
 
-    const Byte* cos = job.cos + first * (PerElement ? pitch : 1) * size_of<Real>;
+    const Byte* cos = job.cos + first * (per_element ? pitch : 1) * size_of<Real>;
     const Byte* coarse = has_coarse ? job.coarse + first * size_of<Real> : cos;
     const auto coarse_at = [&](Index step)
                                ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair_at(step)); };
@@ -83,6 +99,7 @@ class RotationLoop {
 
     const Byte* from = job.from.data + first * from_step;
     Byte* to = job.to.data + first * to_step;
+    [[maybe_unused]] const Real* norms = normed ? job.norms : nullptr;
     for (Index tokens = job.count.tokens;;) {
       Factors row[Steps];
       const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
@@ -93,14 +110,20 @@ class RotationLoop {
         });
       }
       if (ROPEKIT_UNLIKELY(scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
-      if constexpr (!PerElement && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
+      if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = {L::reorder(row[step].of[0].cos), L::reorder(row[step].of[0].sin)};
         });
       }
 
+      if constexpr (normed) {
+        const auto weights = place(job.weights + first * pitch * size_of<Real>, gap * size_of<Real>);
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(weights, pair_at(step))); });
+      }
+
       for (Index left = heads;; from += from_stride, to += to_stride) {
-        turn_head(place(from, gap * from_step), place(to, gap * to_step), row, last, ahead);
+        turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : 1)}, row, last,
+                  ahead);
         if (--left == 0) break;
       }
       if (--tokens == 0) return;
@@ -111,7 +134,6 @@ class RotationLoop {
   }
 
  private:
-  // Where a head's first `a` is, and in a split span its first `b`.
   template <class Pointer>
   ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
     if constexpr (whole) return {first, first + gap_bytes};
@@ -119,44 +141,46 @@ class RotationLoop {
     return {first, split ? opaque(first + gap_bytes) : first};
   }
 
-  ROPEKIT_INLINE static void turn_head(const Two<const Byte*>& from, const Two<Byte*>& to, const Factors* row,
-                                       [[maybe_unused]] Index last, Index ahead) {
+  ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last, Index ahead) {
     if (ahead != 0) {
-      prefetch<Steps * lanes * from_step>(from.first, ahead);
-      if constexpr (split) prefetch<Steps * lanes * from_step>(from.second, ahead);
+      prefetch<Steps * lanes * from_step>(head.from.first, ahead);
+      if constexpr (split) prefetch<Steps * lanes * from_step>(head.from.second, ahead);
     }
     if constexpr (overlaps) {  // The overlapping step must read before its neighbour writes.
-      Two<V> end = turn(load<From>(from, last), row[in_line]);
-      turn_in_line(from, to, row);
-      store(to, last, end);
+      Two<V> end = turn(head, load<From>(head.from, last), row[in_line]);
+      turn_in_line(head, row);
+      store(head.to, last, end);
     } else {
-      turn_in_line(from, to, row);
+      turn_in_line(head, row);
     }
   }
 
   // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
-  ROPEKIT_INLINE static void turn_in_line(const Two<const Byte*>& from, const Two<Byte*>& to, const Factors* row) {
+  ROPEKIT_INLINE static void turn_in_line(const Head& head, const Factors* row) {
     repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA {
       const Index pair = 2 * i * lanes;
       if constexpr (split) {
-        Two<V> a = Source::load_two(from.first + pair * from_step),
-               b = Source::load_two(from.second + pair * from_step);
-        Two<V> low = turn({a.first, b.first}, row[2 * i]), high = turn({a.second, b.second}, row[2 * i + 1]);
-        Destination::store_two(to.first + pair * to_step, low.first, high.first);
-        Destination::store_two(to.second + pair * to_step, low.second, high.second);
+        Two<V> a = Source::load_two(head.from.first + pair * from_step),
+               b = Source::load_two(head.from.second + pair * from_step);
+        Two<V> low = turn(head, {a.first, b.first}, row[2 * i]),
+               high = turn(head, {a.second, b.second}, row[2 * i + 1]);
+        Destination::store_two(head.to.first + pair * to_step, low.first, high.first);
+        Destination::store_two(head.to.second + pair * to_step, low.second, high.second);
       } else {
-        Two<V> low = turn(load<From>(from, pair), row[2 * i]),
-               high = turn(load<From>(from, pair + lanes), row[2 * i + 1]);
-        store(to, pair, low);
-        store(to, pair + lanes, high);
+        Two<V> low = turn(head, load<From>(head.from, pair), row[2 * i]),
+               high = turn(head, load<From>(head.from, pair + lanes), row[2 * i + 1]);
+        store(head.to, pair, low);
+        store(head.to, pair + lanes, high);
       }
     });
     constexpr Index odd = in_line - 1;
-    if constexpr (in_line % 2 != 0) store(to, odd * lanes, turn(load<From>(from, odd * lanes), row[odd]));
+    if constexpr (in_line % 2 != 0)
+      store(head.to, odd * lanes, turn(head, load<From>(head.from, odd * lanes), row[odd]));
   }
 
-  ROPEKIT_INLINE static Two<V> turn(const Two<V>& x, const Factors& factors) {
-    const Angles<V>&for_a = factors.of[0], &for_b = factors.of[PerElement ? 1 : 0];
+  ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, Two<V> x, const Factors& factors) {
+    if constexpr (normed) x = {L::mul(x.first, head.norm), L::mul(x.second, head.norm)};
+    const Angles<V>&for_a = factors.of[0], &for_b = factors.of[Form == RowForm::PerPair ? 0 : 1];
     return {L::mul_sub(x.second, for_a.sin, L::mul(x.first, for_a.cos)),
             L::mul_add(x.first, for_b.sin, L::mul(x.second, for_b.cos))};
   }
@@ -184,7 +208,7 @@ class RotationLoop {
   }
 
   ROPEKIT_INLINE static Factors load_factors(const Byte* cos, const Byte* sin, Index pair, [[maybe_unused]] Index gap) {
-    if constexpr (PerElement) {
+    if constexpr (per_element) {
       Two<V> cosines = load<Real>(place(cos, gap * size_of<Real>), pair);
       Two<V> sines = load<Real>(place(sin, gap * size_of<Real>), pair);
       return {{{cosines.first, sines.first}, {cosines.second, sines.second}}};
@@ -194,15 +218,21 @@ class RotationLoop {
   }
 
   ROPEKIT_INLINE static void scale(Factors& factors, const Rotation<Real>& job) {
-    if constexpr (PerElement) {  // Turning back transposes each pair's matrix, so its two sines trade places.
+    if constexpr (per_element) {  // Turning back transposes each pair's matrix, so its two sines trade places.
       if (job.sin_scale != job.cos_scale) {
         factors = {{{factors.of[0].cos, factors.of[1].sin}, {factors.of[1].cos, factors.of[0].sin}}};
       }
     }
-    repeat<PerElement ? 2 : 1>([&](Index i) ROPEKIT_LAMBDA {
+    repeat<per_element ? 2 : 1>([&](Index i) ROPEKIT_LAMBDA {
       factors.of[i] = {L::mul(factors.of[i].cos, L::fill(job.cos_scale)),
                        L::mul(factors.of[i].sin, L::fill(job.sin_scale))};
     });
+  }
+
+  ROPEKIT_INLINE static void weigh(Factors& factors, const Two<V>& weights) {
+    Angles<V> angles = factors.of[0];
+    factors.of[0] = {L::mul(angles.cos, weights.first), L::mul(angles.sin, weights.second)};
+    factors.of[1] = {L::mul(angles.cos, weights.second), L::mul(angles.sin, weights.first)};
   }
 
   template <bool Reorders>

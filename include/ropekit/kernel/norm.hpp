@@ -56,11 +56,16 @@ struct MeasureEach {
   template <class L>
   ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Real epsilon, Real* factors) {
     const auto width = static_cast<Real>(length);
+    // The roots get a loop of their own. Behind each long sum, they would keep the next heads from starting.
+    Real* next = factors;
+    for_each_head(count, [&](Index token, Index head)
+                             ROPEKIT_LAMBDA { *next++ = sum_of_squares<L, T>(from.at(token, head), length); });
     for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
       const Byte* in = from.at(token, head);
-      const Real sum = sum_of_squares<L, T>(in, length) + epsilon;
-      *factors++ = ROPEKIT_LIKELY(is_trusted(sum)) ? std::sqrt(width / sum)
-                                                   : static_cast<Real>(std::sqrt(width / (exact_squares<T>(in, length) + epsilon)));
+      const Real sum = *factors + epsilon;
+      *factors++ = ROPEKIT_LIKELY(is_trusted(sum))
+                       ? std::sqrt(width / sum)
+                       : static_cast<Real>(std::sqrt(width / (exact_squares<T>(in, length) + epsilon)));
     });
   }
 };
@@ -126,6 +131,31 @@ struct Weigh {
     }
   }
 };
+
+// Writes `offset + weight` as floats, to the end of the last vector.
+template <class Weight>
+struct WidenWeights {
+  template <class L>
+  ROPEKIT_INLINE static void run(const Byte* weights, Index length, float offset, Byte* out) {
+    for_each_vector<lanes_of<L, float>>(length, true, [&](Index i, auto lanes) ROPEKIT_LAMBDA {
+      store_at<L, float>(out, i, L::add(load_at<L, Weight>(weights, i, lanes), L::fill(offset)));
+    });
+  }
+};
+
+// Returns the weights as floats: the caller's own where they already are, or else written to `room`.
+template <class Float>
+const Byte* weights_as_floats(Path path, const Weights& weights, Index length, float offset, Float* room) {
+  const auto* data = static_cast<const Byte*>(weights.data);
+  if (weights.type == Weights::Type::Float && offset == 0) return data;
+  for (Index i = 0; weights.type == Weights::Type::Absent && i < length; ++i) room[i] = 1;
+  if (weights.type == Weights::Type::Float) run_job<WidenWeights<float>>(path, data, length, offset, bytes_of(room));
+  if (weights.type == Weights::Type::Float16)
+    run_job<WidenWeights<float16>>(path, data, length, offset, bytes_of(room));
+  if (weights.type == Weights::Type::Bfloat16)
+    run_job<WidenWeights<bfloat16>>(path, data, length, offset, bytes_of(room));
+  return bytes_of(room);
+}
 
 template <class T>
 ROPEKIT_NOINLINE void weigh(Path path, Weights::Type type, Heads<const Byte*> from, HeadCount count, Index length,

@@ -6,11 +6,11 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class From, class To, RopeKind Kind, bool PerElement, Index Steps, Fit Fits>
+template <class From, class To, RopeKind Kind, RowForm Form, Index Steps, Fit Fits>
 struct Rotate {
   template <class L>
   ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job, Index first) {
-    RotationLoop<L, From, To, Kind, PerElement, Steps, Fits>::run(*job, first);
+    RotationLoop<L, From, To, Kind, Form, Steps, Fits>::run(*job, first);
   }
 };
 
@@ -21,7 +21,7 @@ inline bool takes_one_pass(Index half_row, Index vector_bytes) {
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
 template <class Real>
-struct RotationForm {
+struct RotationKind {
   void (*rotate)(Path, const Rotation<Real>&);
   Index from_size, to_size;
   bool split, per_element;
@@ -29,17 +29,20 @@ struct RotationForm {
 
 // A span shorter than any vector, which no published model has, is copied out to the width of one and back.
 template <class Real>
-ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const RotationForm<Real>& form) {
+ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const RotationKind<Real>& kind) {
   constexpr Index pairs = widest_vector / size_of<Real>, room = 2 * widest_vector, most_heads = 4;
   // Copies both elements of each pair between spans of `to_pairs` and `from_pairs` pairs.
   const auto copy = [&](Byte* to, Index to_pairs, const Byte* from, Index from_pairs, Index size) {
     const auto bytes = static_cast<std::size_t>(job.pairs * size);
     std::memcpy(to, from, bytes);
-    std::memcpy(to + (form.split ? to_pairs : job.pairs) * size, from + (form.split ? from_pairs : job.pairs) * size,
+    std::memcpy(to + (kind.split ? to_pairs : job.pairs) * size, from + (kind.split ? from_pairs : job.pairs) * size,
                 bytes);
   };
   Byte in[most_heads * room] = {}, out[most_heads * room], rows[2 * room] = {};
-  Rotation<Real> padded = job;
+  Rotation<Real> padded{};
+  padded.cos_scale = job.cos_scale;
+  padded.sin_scale = job.sin_scale;
+  padded.scales = job.scales;
   padded.from = {in, room, 0};
   padded.to = {out, room, 0};
   padded.pairs = padded.span_pairs = pairs;
@@ -50,35 +53,36 @@ ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const Rota
     for (const Index half : {0, 1}) {  // The cos, then the sin.
       const Byte* row = job.cos + token * job.row_stride + half * job.to_sin;
       const auto bytes = static_cast<std::size_t>(job.pairs) * sizeof(Real);
-      if (form.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
-      if (!form.per_element) std::memcpy(rows + half * room, row, bytes);
+      if (kind.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
+      if (!kind.per_element) std::memcpy(rows + half * room, row, bytes);
       if (job.coarse != nullptr) std::memcpy(rows + half * room + widest_vector, job.coarse + half * job.to_sin, bytes);
     }
     for (Index first = 0; first < job.count.heads; first += most_heads) {
       const Index heads = smaller(job.count.heads - first, most_heads);
       padded.count = {1, heads};
       for (Index i = 0; i < heads; ++i)
-        copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, form.from_size);
-      form.rotate(path, padded);
+        copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, kind.from_size);
+      kind.rotate(path, padded);
       for (Index i = 0; i < heads; ++i)
-        copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, form.to_size);
+        copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, kind.to_size);
     }
   }
 }
 
-template <class From, class To, RopeKind Kind, bool PerElement>
+template <class From, class To, RopeKind Kind, RowForm Form>
 struct Rotator {
   using Real = RealOf<From>;
 
   ROPEKIT_NOINLINE static void rotate(Path path, const Rotation<Real>& job);
 
  private:
-  static constexpr RotationForm<Real> form{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, PerElement};
+  static constexpr RotationKind<Real> kind{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf,
+                                           Form == RowForm::PerElement};
 
   // Returns how many pairs its steps hold.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
   ROPEKIT_INLINE static Index pass(const Rotation<Real>& job, Index first) {
-    L::template enter<Rotate<From, To, Kind, PerElement, Steps, Fits>>(&job, first);
+    L::template enter<Rotate<From, To, Kind, Form, Steps, Fits>>(&job, first);
     return Steps * lanes_of<L, Real>;
   }
 
@@ -88,12 +92,12 @@ struct Rotator {
     constexpr Index lanes = lanes_of<L, Real>;
     if (job.pairs < lanes) {
       if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(path, job);
-      return rotate_padded(path, job, form);
+      return rotate_padded(path, job, kind);
     }
     for (Index first = 0, left = job.pairs; left > 0; left = job.pairs - first) {
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
-      if (!PerElement && fits(8)) {
-        first += pass < L, PerElement ? 4 : 8 > (job, first);
+      if (Form == RowForm::PerPair && fits(8)) {
+        first += pass < L, Form == RowForm::PerPair ? 8 : 4 > (job, first);
       } else if (fits(4)) {
         first += pass<L, 4>(job, first);
       } else if (left > 2 * lanes && left <= 3 * lanes) {
@@ -109,7 +113,7 @@ struct Rotator {
   // The commonest heads skip even the set-up of that loop.
   template <class L>
   ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
-    if constexpr (!PerElement && L::registers > 16) {
+    if constexpr (Form != RowForm::PerElement && L::registers > 16) {
       if (job.coarse != nullptr && job.pairs == 4 * lanes_of<L, Real>) return void(pass<L, 4, Fit::WholeSpan>(job, 0));
       if (job.coarse != nullptr && job.pairs == 2 * lanes_of<L, Real>) return void(pass<L, 2, Fit::WholeSpan>(job, 0));
     }
@@ -118,8 +122,8 @@ struct Rotator {
 };
 
 // Defined out of the class, so that a program of many units can compile it once, with `extern template`.
-template <class From, class To, RopeKind Kind, bool PerElement>
-void Rotator<From, To, Kind, PerElement>::rotate(Path path, const Rotation<Real>& job) {
+template <class From, class To, RopeKind Kind, RowForm Form>
+void Rotator<From, To, Kind, Form>::rotate(Path path, const Rotation<Real>& job) {
   on_layer<To>(path, [&](auto layer) ROPEKIT_LAMBDA { enter<decltype(layer)>(path, job); });
 }
 

@@ -29,7 +29,7 @@ struct GgmlRope {
 namespace detail {
 
 // A vision call turns twice n_dims elements.
-inline Index ggml_pairs(const GgmlRope& args) {
+ROPEKIT_INLINE Index ggml_pairs(const GgmlRope& args) {
   const bool is_vision = args.mode == GgmlRope::vision;
   require(args.mode == GgmlRope::normal || args.mode == GgmlRope::neox || args.mode == GgmlRope::mrope ||
               args.mode == GgmlRope::imrope || is_vision,

@@ -101,7 +101,8 @@ struct Avx512 {
     return Avx2::sum(Avx2::F32(_mm256_add_ps(_mm512_extractf32x8_ps(a.v, 0), _mm512_extractf32x8_ps(a.v, 1))));
   }
   ROPEKIT_AVX512 static double sum(const F64& a) {
-    return Avx2::sum(Avx2::F64(_mm256_add_pd(_mm512_maskz_extractf64x4_pd(0xff, a.v, 0), _mm512_maskz_extractf64x4_pd(0xff, a.v, 1))));
+    return Avx2::sum(Avx2::F64(
+        _mm256_add_pd(_mm512_maskz_extractf64x4_pd(0xff, a.v, 0), _mm512_maskz_extractf64x4_pd(0xff, a.v, 1))));
   }
   ROPEKIT_AVX512 static F64 lesser(const F64& a, const F64& b) { return _mm512_maskz_min_pd(0xff, a.v, b.v); }
   ROPEKIT_AVX512 static I32 lesser(const I32& a, const I32& b) { return _mm512_maskz_min_epi32(0xffff, a.v, b.v); }

@@ -140,7 +140,9 @@ struct Portable {
   static double sum(const F64& a) { return a.v[0] + a.v[1]; }
 #else
   template <class V>
-  static auto sum(const V& a) { return a.v; }
+  static auto sum(const V& a) {
+    return a.v;
+  }
 #endif
   // On F64 and I32.
   template <class V>
