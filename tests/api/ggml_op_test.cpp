@@ -87,3 +87,36 @@ TEST_CASE("apply_ggml refuses before it writes") {
   CHECK_THROWS_WITH(run(args, view, other, {1}), mentions("freq_factors and the destination"));
   CHECK(same_bits(x, before));
 }
+
+TEST_CASE("what a thread remembers of its last call changes no result") {
+  std::vector<float> factors(16, 2), x = Random(9).values<float>(64), first(64), second(64);
+  const auto view = [](std::vector<float>& values) { return tokens_first(values, 1, 2, 32); };
+  const GgmlRope base{32, GgmlRope::mrope, 4096, 10000, 0.25F, 1, 1, 32, 1, {4, 4, 4, 4}, factors.data(), 16};
+  for (int change = 0; change < 9; ++change) {
+    INFO("change " << change);
+    GgmlRope args = base;
+    std::int32_t ids[] = {700, 8, 9, 10};
+    const auto run = [&](std::vector<float>& out) {
+      apply_ggml(args, view(x), into(view(out)), position_list(ids, 4));
+    };
+    run(first);
+    if (change == 0) args.freq_base = 500;
+    if (change == 1) args.sections[3] = 1;
+    if (change == 2) args.backward = true;
+    if (change == 3) args.truncate = false;
+    if (change == 4) args.freq_factors = nullptr;
+    if (change == 5) factors[15] += 1;
+    if (change == 6) ids[0] += 1;
+    if (change == 7) ids[3] += 1000;
+    if (change == 8) args.attn_factor = 2;
+    run(second);
+    CHECK_FALSE(same_bits(first, second));
+
+    // A refusal after the first frequencies were written must not leave them behind.
+    GgmlRope refused = args;
+    refused.freq_base = 1e-30F;
+    CHECK_THROWS_AS(apply_ggml(refused, view(x), into(view(first)), position_list(ids, 4)), Error);
+    run(first);
+    CHECK(same_bits(first, second));
+  }
+}

@@ -10,21 +10,24 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-#define ROPEKIT_BOTH_PAIRINGS(From, To, PerElement)                                        \
-  ROPEKIT_TEST_KERNELS template struct Rotator<From, To, RopeKind::SplitHalf, PerElement>; \
-  ROPEKIT_TEST_KERNELS template struct Rotator<From, To, RopeKind::Interleaved, PerElement>;
-ROPEKIT_BOTH_PAIRINGS(float, float, false)
-ROPEKIT_BOTH_PAIRINGS(double, double, false)
-ROPEKIT_BOTH_PAIRINGS(float16, float16, false)
-ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, false)
-ROPEKIT_BOTH_PAIRINGS(float, float, true)
-ROPEKIT_BOTH_PAIRINGS(double, double, true)
-ROPEKIT_BOTH_PAIRINGS(float16, float16, true)
-ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, true)
-ROPEKIT_BOTH_PAIRINGS(float, float16, false)
-ROPEKIT_BOTH_PAIRINGS(float, bfloat16, false)
-ROPEKIT_BOTH_PAIRINGS(bfloat16, float, false)
-ROPEKIT_BOTH_PAIRINGS(float8_e4m3, float8_e4m3, false)
+#define ROPEKIT_BOTH_PAIRINGS(From, To, Form)                                                 \
+  ROPEKIT_TEST_KERNELS template struct Rotator<From, To, RopeKind::SplitHalf, RowForm::Form>; \
+  ROPEKIT_TEST_KERNELS template struct Rotator<From, To, RopeKind::Interleaved, RowForm::Form>;
+ROPEKIT_BOTH_PAIRINGS(float, float, PerPair)
+ROPEKIT_BOTH_PAIRINGS(float, float, Normed)
+ROPEKIT_BOTH_PAIRINGS(float, float16, Normed)
+ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, Normed)
+ROPEKIT_BOTH_PAIRINGS(double, double, PerPair)
+ROPEKIT_BOTH_PAIRINGS(float16, float16, PerPair)
+ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, PerPair)
+ROPEKIT_BOTH_PAIRINGS(float, float, PerElement)
+ROPEKIT_BOTH_PAIRINGS(double, double, PerElement)
+ROPEKIT_BOTH_PAIRINGS(float16, float16, PerElement)
+ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, PerElement)
+ROPEKIT_BOTH_PAIRINGS(float, float16, PerPair)
+ROPEKIT_BOTH_PAIRINGS(float, bfloat16, PerPair)
+ROPEKIT_BOTH_PAIRINGS(bfloat16, float, PerPair)
+ROPEKIT_BOTH_PAIRINGS(float8_e4m3, float8_e4m3, PerPair)
 
 }  // namespace detail
 ROPEKIT_NAMESPACE_END
