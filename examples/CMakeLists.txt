@@ -1,5 +1,6 @@
 add_executable(quick_start quick_start.cpp)
-target_link_libraries(quick_start PRIVATE ropekit::ropekit)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(quick_start PRIVATE ropekit::ropekit nlohmann_json::nlohmann_json)
 add_test(NAME quick_start COMMAND quick_start)
 add_subdirectory(rope_inspect)
 add_subdirectory(c_shim)

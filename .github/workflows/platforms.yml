@@ -49,7 +49,7 @@ jobs:
 
       - name: Require the NEON path
         if: runner.arch == 'ARM64'
-        run: echo ROPEKIT_EXPECTED_PATH=neon >> "$GITHUB_ENV"
+        run: echo ROPEKIT_EXPECTED_PATH=neon,neon-bf16 >> "$GITHUB_ENV"
 
       - run: cmake --preset tests
       - run: cmake --build --preset tests --parallel 3

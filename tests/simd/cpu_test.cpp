@@ -59,12 +59,13 @@ TEST_CASE("detection asks both the CPU and the operating system") {
   CHECK(best_on(macos) == Path::Avx2);
 }
 
-// An emulated run names the path that it must reach in ROPEKIT_EXPECTED_PATH.
+// An emulated run names the path that it must reach in ROPEKIT_EXPECTED_PATH, or several with commas between.
 TEST_CASE("the default is the best path, and any supported one can be forced") {
   Config config = config_of(8, RopeKind::SplitHalf);
   config.path.reset();
   CHECK(RotaryEmbedding<float>(config).path() == supported_paths().back());
-  if (const char* expected = std::getenv("ROPEKIT_EXPECTED_PATH")) CHECK(name(best_path()) == std::string(expected));
+  if (const char* expected = std::getenv("ROPEKIT_EXPECTED_PATH"))
+    CHECK_THAT("," + std::string(expected) + ",", mentions("," + std::string(name(best_path())) + ","));
   for (const Path path : {Path::Portable, Path::Avx2, Path::Avx512, Path::Avx512Bf16, Path::Neon, Path::NeonBf16}) {
     config.path = path;
     REQUIRE(RotaryEmbedding<float>::check_config(config).ok() == is_supported(path));

@@ -57,7 +57,7 @@ struct Call {
     if constexpr (has_shortcut) {
       Glance glance;
       if (ROPEKIT_LIKELY(q.source.seq == 1 && q.source.batch == 1 && q.source.heads > 0 && part.count == 1 &&
-                         check(glance) && try_shortcut({0, 0, 1, 0, heads()}))) {
+                         check(glance) && take_shortcut({0, 0, 1, 0, heads()}) != 0)) {
         return;
       }
     }
@@ -68,7 +68,7 @@ struct Call {
   ROPEKIT_INLINE void run_head(Index batch, Index head, Index token) const {
     const Chunk chunk{batch, token, 1, head, 1};
     if constexpr (has_shortcut) {
-      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && try_shortcut(chunk))) return;
+      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && take_shortcut(chunk) != 0)) return;
     }
     Status status;
     if (!check_alive(status, geometry)) fail(status.message());
@@ -87,11 +87,16 @@ struct Call {
  private:
   ROPEKIT_NOINLINE void check_and_walk() {
     if (Glance glance; !check(glance)) require_valid();
+    if (is_idle()) return;
     if constexpr (has_shortcut) {
-      if (q.source.batch == 1 && part.count == 1 && !is_idle() &&
-          magnitude(wrapping_product(q.source.seq * heads(), geometry.head_dim * size_of<typename Rows::Real>)) <=
-              small_bytes &&
-          try_shortcut({0, 0, q.source.seq, 0, heads()})) {
+      const Index seq = q.source.seq, width = heads();
+      const bool is_small =
+          magnitude(wrapping_product(seq * width, geometry.head_dim * size_of<typename Rows::Real>)) <= small_bytes;
+      // Order does not matter in a small batch item, or for a single head.
+      if (part.count == 1 && (is_small || (width == 1 && !rows.unbroken)) && rows.all_lie_ready()) {
+        for (Index batch = 0; batch < q.source.batch; ++batch) {
+          for (Index token = 0; token < seq;) token += take_shortcut({batch, token, seq - token, 0, width});
+        }
         return;
       }
     }
@@ -99,14 +104,16 @@ struct Call {
   }
   ROPEKIT_NOINLINE void walk_share() const { run_share(); }
 
-  ROPEKIT_INLINE bool try_shortcut(const Chunk& chunk) const {
+  // Does the chunk's first run, with no plan and no scratch space. Returns its tokens, or 0 if its rows must be made.
+  ROPEKIT_INLINE Index take_shortcut(Chunk chunk) const {
     const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
-    if (run.tokens != chunk.tokens) return false;
+    if (Rows::scratch_rows > 0 && run.tokens == 0) return 0;
+    chunk.tokens = run.tokens;
     const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
     const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
     for_each_operand(chunk, for_q, for_k,
                      [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_at_once(run, own); });
-    return true;
+    return run.tokens;
   }
 
   // `chunks(visit)` calls `visit` on each chunk that is to be done.

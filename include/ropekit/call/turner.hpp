@@ -29,6 +29,16 @@ struct Turner {
   template <class From, class To>
   ROPEKIT_INLINE void turn(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to, HeadCount count,
                            Index prefetch_bytes) const {
+    if constexpr (!MayBePerElement) {
+      const Index stride = from.head_stride / size_of<From>;
+      if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && run.coarse != nullptr && gain == 1 &&
+          head_scale == 1 && run.backwards == turns_back && wrapping_product(stride, size_of<To>) == to.head_stride) {
+        TokenLoop* loop = with_pairing([&](auto kind) ROPEKIT_LAMBDA {
+          return Rotator<From, To, decltype(kind)::value, RowForm::PerPair>::token_loop(geometry.path, geometry.pairs);
+        });
+        if (ROPEKIT_LIKELY(loop != nullptr)) return loop(from.data, to.data, count.heads, stride, run.cos, run.coarse);
+      }
+    }
     Rotation<Real> job;
     describe(job, run, from, to, count, prefetch_bytes);
     if constexpr (MayBePerElement) {
@@ -85,12 +95,18 @@ struct Turner {
 
   template <class From, class To, RowForm Form>
   ROPEKIT_INLINE void rotate(const Rotation<Real>& job) const {
+    with_pairing([&](auto kind)
+                     ROPEKIT_LAMBDA { Rotator<From, To, decltype(kind)::value, Form>::rotate(geometry.path, job); });
+  }
+
+  // Calls `visit(kind)` with the pairing as a constant.
+  template <class Visit>
+  ROPEKIT_INLINE auto with_pairing(const Visit& visit) const {
     if constexpr (Kind != RopeKind::Unset) {
-      Rotator<From, To, Kind, Form>::rotate(geometry.path, job);
-    } else if (geometry.kind == RopeKind::SplitHalf) {
-      Rotator<From, To, RopeKind::SplitHalf, Form>::rotate(geometry.path, job);
+      return visit(std::integral_constant<RopeKind, Kind>{});
     } else {
-      Rotator<From, To, RopeKind::Interleaved, Form>::rotate(geometry.path, job);
+      if (geometry.kind == RopeKind::SplitHalf) return visit(std::integral_constant<RopeKind, RopeKind::SplitHalf>{});
+      return visit(std::integral_constant<RopeKind, RopeKind::Interleaved>{});
     }
   }
 };

@@ -16,7 +16,7 @@ ROPEKIT_INLINE auto combine_neighbours(Index first, const VectorAt& vector_at, c
   } else {
     const auto both = L::unzip(combine_neighbours<L, Count / 2>(first, vector_at, combine),
                                combine_neighbours<L, Count / 2>(first + Count / 2, vector_at, combine));
-    return L::reorder(combine(both.first, both.second));
+    return reordered<L, true, false>(combine(both.first, both.second));
   }
 }
 

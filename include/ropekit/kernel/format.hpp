@@ -67,6 +67,16 @@ struct BasicFormat {
   }
 };
 
+// Takes a vector between two lane orders, each that of the layer's `unzip` (true) or the natural one (false).
+template <class L, bool From, bool To, class V>
+ROPEKIT_INLINE V reordered(const V& values) {
+  if constexpr (From == To) {
+    return values;
+  } else {
+    return L::template reorder<From>(values);
+  }
+}
+
 template <class L>
 struct Format<L, float> : BasicFormat<L, float> {};
 template <class L>

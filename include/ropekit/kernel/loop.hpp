@@ -112,7 +112,8 @@ class RotationLoop {
       if (ROPEKIT_UNLIKELY(scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
       if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-          row[step].of[0] = {L::reorder(row[step].of[0].cos), L::reorder(row[step].of[0].sin)};
+          row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
+                             reordered<L, false, true>(row[step].of[0].sin)};
         });
       }
 
@@ -191,9 +192,9 @@ class RotationLoop {
     if constexpr (split) {
       return {load_at<L, T>(from.first, pair), load_at<L, T>(from.second, pair)};
     } else {
-      constexpr bool differs = Format<L, T>::reorders != Source::reorders;
+      constexpr bool own = Format<L, T>::reorders;
       Two<V> x = Format<L, T>::load_unzipped(from.first + 2 * pair * size_of<T>);
-      return {reorder_if<differs>(x.first), reorder_if<differs>(x.second)};
+      return {reordered<L, own, Source::reorders>(x.first), reordered<L, own, Source::reorders>(x.second)};
     }
   }
 
@@ -202,8 +203,9 @@ class RotationLoop {
       store_at<L, To>(to.first, pair, x.first);
       store_at<L, To>(to.second, pair, x.second);
     } else {
-      constexpr bool differs = Destination::reorders != Source::reorders;
-      Destination::store_zipped(to.first + pair * to_step, reorder_if<differs>(x.first), reorder_if<differs>(x.second));
+      constexpr bool own = Destination::reorders;
+      Destination::store_zipped(to.first + pair * to_step, reordered<L, Source::reorders, own>(x.first),
+                                reordered<L, Source::reorders, own>(x.second));
     }
   }
 
@@ -233,15 +235,6 @@ class RotationLoop {
     Angles<V> angles = factors.of[0];
     factors.of[0] = {L::mul(angles.cos, weights.first), L::mul(angles.sin, weights.second)};
     factors.of[1] = {L::mul(angles.cos, weights.second), L::mul(angles.sin, weights.first)};
-  }
-
-  template <bool Reorders>
-  ROPEKIT_INLINE static V reorder_if(const V& values) {
-    if constexpr (Reorders) {
-      return L::reorder(values);
-    } else {
-      return values;
-    }
   }
 };
 

@@ -14,6 +14,25 @@ struct Rotate {
   }
 };
 
+// The same loop for one token of a whole span, with nothing to scale. All that it needs arrives in registers, which
+// halves the time of a call on one head.
+using TokenLoop = void(const Byte* from, Byte* to, Index heads, Index head_stride, const Byte* cos, const Byte* coarse);
+
+template <class From, class To, RopeKind Kind, Index Pairs>
+struct RotateToken {
+  template <class L, class Real = RealOf<From>>
+  ROPEKIT_INLINE static void run(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos,
+                                 const Byte* coarse) {
+    Rotation<Real> job{};
+    job.from = {from, stride * size_of<From>, 0};
+    job.to = {to, stride * size_of<To>, 0};
+    job.count = {1, heads};
+    job.cos = cos;
+    job.coarse = coarse;
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, Pairs / lanes_of<L, Real>, Fit::WholeSpan>::run(job, 0);
+  }
+};
+
 // Whether `Rotator` covers a span of this many bytes of cos in one pass.
 inline bool takes_one_pass(Index half_row, Index vector_bytes) {
   return half_row <= 3 * vector_bytes || half_row == 4 * vector_bytes || half_row == 8 * vector_bytes;
@@ -74,6 +93,8 @@ struct Rotator {
   using Real = RealOf<From>;
 
   ROPEKIT_NOINLINE static void rotate(Path path, const Rotation<Real>& job);
+  // Null unless the span is 64 or 128 wide and fits one pass. Its `head_stride` counts elements, on both sides.
+  ROPEKIT_NOINLINE static TokenLoop* token_loop(Path path, Index pairs);
 
  private:
   static constexpr RotationKind<Real> kind{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf,
@@ -110,6 +131,13 @@ struct Rotator {
     }
   }
 
+  template <class L, Index Pairs>
+  static constexpr TokenLoop* token_loop_for() {
+    if constexpr (Form == RowForm::PerPair && Pairs <= 8 * lanes_of<L, Real>)
+      return L::template enter<RotateToken<From, To, Kind, Pairs>>;
+    return nullptr;
+  }
+
   // The commonest heads skip even the set-up of that loop.
   template <class L>
   ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
@@ -125,6 +153,16 @@ struct Rotator {
 template <class From, class To, RopeKind Kind, RowForm Form>
 void Rotator<From, To, Kind, Form>::rotate(Path path, const Rotation<Real>& job) {
   on_layer<To>(path, [&](auto layer) ROPEKIT_LAMBDA { enter<decltype(layer)>(path, job); });
+}
+
+template <class From, class To, RopeKind Kind, RowForm Form>
+TokenLoop* Rotator<From, To, Kind, Form>::token_loop(Path path, Index pairs) {
+  TokenLoop* found = nullptr;
+  on_layer<To>(path, [&](auto layer) ROPEKIT_LAMBDA {
+    if (pairs == 32) found = token_loop_for<decltype(layer), 32>();
+    if (pairs == 64) found = token_loop_for<decltype(layer), 64>();
+  });
+  return found;
 }
 
 }  // namespace detail

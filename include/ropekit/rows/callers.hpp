@@ -65,8 +65,8 @@ struct GatherRow {
     } else if (step == 2 && sin == cos + sizeof(T)) {
       for_each_vector<lanes>(length, true, [&](Index i, auto count) ROPEKIT_LAMBDA {
         const auto both = Format<L, T>::load_unzipped(source(cos + 2 * i * size_of<T>, count, 2 * size_of<T>));
-        store_at<L, Real>(out, i, Format<L, T>::reorders ? L::reorder(both.first) : both.first);
-        store_at<L, Real>(out + to_sin, i, Format<L, T>::reorders ? L::reorder(both.second) : both.second);
+        store_at<L, Real>(out, i, reordered<L, Format<L, T>::reorders, false>(both.first));
+        store_at<L, Real>(out + to_sin, i, reordered<L, Format<L, T>::reorders, false>(both.second));
       });
     } else {
       for (Index i = 0; i < length; ++i) {

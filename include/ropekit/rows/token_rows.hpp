@@ -89,6 +89,8 @@ struct TokenRows {
     return true;
   }
 
+  ROPEKIT_INLINE bool all_lie_ready() const { return !is_a<PerAxis, Positions> && source.looks_up(); }
+
   // The run that starts at a token if its rows lie ready in memory, or else one of no tokens.
   ROPEKIT_INLINE Run look_up(Index batch, Index token, Index seq, [[maybe_unused]] Index most) const {
     const Index index = batch * batch_step(positions, seq) + token;

@@ -28,7 +28,7 @@ struct StoreRows {
         const auto store_zipped = [&](Byte* array, const V& even, const V& odd) ROPEKIT_LAMBDA {
           constexpr bool reorders = Format<L, T>::reorders;
           Format<L, T>::store_zipped(destination(array + 2 * pair * size_of<T>, count, 2 * size_of<T>),
-                                     reorders ? L::reorder(even) : even, reorders ? L::reorder(odd) : odd);
+                                     reordered<L, false, reorders>(even), reordered<L, false, reorders>(odd));
         };
         const auto store = [&](Byte* array, const V& values) ROPEKIT_LAMBDA {
           if (to.step == 1) {

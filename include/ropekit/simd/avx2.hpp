@@ -150,7 +150,11 @@ struct Avx2 {
     return {_mm256_unpacklo_pd(a.v, b.v), _mm256_unpackhi_pd(a.v, b.v)};
   }
   ROPEKIT_AVX2 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
-  ROPEKIT_AVX2 static F64 reorder(const F64& a) { return _mm256_permute4x64_pd(a.v, 0xd8); }
+  template <bool ToNatural>
+  ROPEKIT_AVX2 static F64 reorder(const F64& a) {
+    return _mm256_permute4x64_pd(a.v, 0xd8);
+  }
+  template <bool ToNatural>
   ROPEKIT_AVX2 static F32 reorder(const F32& a) {
     return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(a.v), 0xd8));
   }

@@ -132,25 +132,26 @@ struct Avx512 {
     return _mm512_mask_blend_epi32(_mm512_cmplt_epi32_mask(a.v, b.v), otherwise.v, then.v);
   }
 
+  // Shuffles within each 16 bytes are twice as quick as those across them. They leave the eighths of a vector in the
+  // order 0 4 1 5 2 6 3 7.
   ROPEKIT_AVX512 static Two<F32> unzip(const F32& a, const F32& b) {
-    const I32 evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-    return {_mm512_permutex2var_ps(a.v, evens.v, b.v), _mm512_permutex2var_ps(a.v, add(evens, fill(1)).v, b.v)};
+    return {_mm512_maskz_shuffle_ps(0xffff, a.v, b.v, 0x88), _mm512_maskz_shuffle_ps(0xffff, a.v, b.v, 0xdd)};
   }
   ROPEKIT_AVX512 static Two<F32> zip(const F32& a, const F32& b) {
-    const I32 low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    return {_mm512_permutex2var_ps(a.v, low.v, b.v), _mm512_permutex2var_ps(a.v, add(low, fill(8)).v, b.v)};
+    return {_mm512_maskz_unpacklo_ps(0xffff, a.v, b.v), _mm512_maskz_unpackhi_ps(0xffff, a.v, b.v)};
   }
   ROPEKIT_AVX512 static Two<F64> unzip(const F64& a, const F64& b) {
-    return {_mm512_permutex2var_pd(a.v, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b.v),
-            _mm512_permutex2var_pd(a.v, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b.v)};
+    return {_mm512_maskz_unpacklo_pd(0xff, a.v, b.v), _mm512_maskz_unpackhi_pd(0xff, a.v, b.v)};
   }
-  ROPEKIT_AVX512 static Two<F64> zip(const F64& a, const F64& b) {
-    return {_mm512_permutex2var_pd(a.v, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b.v),
-            _mm512_permutex2var_pd(a.v, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b.v)};
+  ROPEKIT_AVX512 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
+  template <bool ToNatural>
+  ROPEKIT_AVX512 static F64 reorder(const F64& a) {
+    return _mm512_maskz_permutexvar_pd(
+        0xff, ToNatural ? _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7) : _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), a.v);
   }
-  template <class V>
-  ROPEKIT_AVX512 static V reorder(const V& a) {
-    return a;
+  template <bool ToNatural>
+  ROPEKIT_AVX512 static F32 reorder(const F32& a) {
+    return _mm512_castpd_ps(reorder<ToNatural>(F64(_mm512_castps_pd(a.v))).v);
   }
 
  protected:
@@ -165,7 +166,8 @@ struct Avx512 {
         _mm512_set4_epi64(0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100);
     Two<F64> halves = unzip(F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(a).v, apart))),
                             F64(_mm512_castsi512_pd(_mm512_shuffle_epi8(bits(b).v, apart))));
-    return round_halves(_mm512_castpd_si512(halves.second.v), _mm512_castpd_si512(halves.first.v));
+    return bits(reorder<true>(
+        from_bits(round_halves(_mm512_castpd_si512(halves.second.v), _mm512_castpd_si512(halves.first.v)))));
   }
   ROPEKIT_AVX512 static I32 round_halves(const I32& upper, const I32& lower) {
     const __m512i even = _mm512_maskz_andnot_epi32(0xffff, upper.v, _mm512_set1_epi16(1));

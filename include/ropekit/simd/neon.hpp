@@ -142,7 +142,7 @@ struct Neon {
   static Two<F32> zip(const F32& a, const F32& b) { return {vzip1q_f32(a.v, b.v), vzip2q_f32(a.v, b.v)}; }
   static Two<F64> unzip(const F64& a, const F64& b) { return {vuzp1q_f64(a.v, b.v), vuzp2q_f64(a.v, b.v)}; }
   static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
-  template <class V>
+  template <bool ToNatural, class V>
   static V reorder(const V& a) {
     return a;
   }

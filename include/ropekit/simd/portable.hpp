@@ -185,8 +185,8 @@ struct Portable {
   }
 
   // `unzip` parts two vectors into their even and their odd elements, and `zip` undoes that. The lanes in between
-  // may be in any order that is quick; `reorder` goes from that order to the natural one, and back.
-  template <class V>
+  // may be in any order that is quick; `reorder` goes from that order to the natural one, or the other way.
+  template <bool ToNatural, class V>
   static V reorder(const V& a) {
     return a;
   }
