@@ -66,13 +66,10 @@ struct Call {
 
   // Runs one head of a call that has been checked.
   ROPEKIT_INLINE void run_head(Index batch, Index head, Index token) const {
-    const Chunk chunk{batch, token, 1, head, 1};
     if constexpr (has_shortcut) {
-      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && take_shortcut(chunk) != 0)) return;
+      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && take_shortcut({batch, token, 1, head, 1}) != 0)) return;
     }
-    Status status;
-    if (!check_alive(status, geometry)) fail(status.message());
-    walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(chunk); });
+    walk_head(batch, head, token);
   }
 
   // Runs this part's share of a call that has been checked.
@@ -103,6 +100,11 @@ struct Call {
     walk_share();
   }
   ROPEKIT_NOINLINE void walk_share() const { run_share(); }
+
+  ROPEKIT_NOINLINE void walk_head(Index batch, Index head, Index token) const {
+    if (Status status; !check_alive(status, geometry)) fail(status.message());
+    walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(Chunk{batch, token, 1, head, 1}); });
+  }
 
   // Does the chunk's first run, with no plan and no scratch space. Returns its tokens, or 0 if its rows must be made.
   ROPEKIT_INLINE Index take_shortcut(Chunk chunk) const {

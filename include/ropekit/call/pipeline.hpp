@@ -3,7 +3,7 @@
 //   source -> [unpack] -> [norm] -> rotate, and carry the other elements over -> [pack] -> destination
 //
 // The steps in brackets leave their result in the stage, which stays in the first-level cache. Without them the
-// rotation reads the source and writes the destination.
+// rotation reads the source and writes the destination. The usual norm only measures, and the rotation applies it.
 #pragma once
 
 #include "../kernel/blocks.hpp"
@@ -36,12 +36,13 @@ struct Pipeline {
   Direction direction;
   Scratch scratch{};
   Plan plan{1, 1, 0};
-  // Set where the rotation applies the norm as it goes, which takes half the time of a step of its own.
+  // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
 
   ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads, [[maybe_unused]] WeightRoom& room) {
     const auto& source = operand.source;
     if constexpr (may_fold_norm) {
+      // Nothing may need carrying over, and the span must fill the widest vector.
       if (2 * geometry.pairs == source.head_dim && source.head_dim >= 32 && source.head_dim <= widest_folded &&
           !rows.per_element()) {
         folded_weights = weights_as_floats(geometry.path, operand.norm.weight, source.head_dim, weight_offset, room);

@@ -43,6 +43,10 @@ ROPEKIT_INLINE Index wrapping_product(Index a, Index b) {
   return static_cast<Index>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
 }
 
+ROPEKIT_INLINE Index wrapping_difference(Index a, Index b) {
+  return static_cast<Index>(static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
+}
+
 ROPEKIT_INLINE std::uint64_t magnitude(Index value) {
   return value < 0 ? 0 - static_cast<std::uint64_t>(value) : static_cast<std::uint64_t>(value);
 }

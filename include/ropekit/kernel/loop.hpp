@@ -79,12 +79,13 @@ class RotationLoop {
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
     const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
-    const Index from_skip = job.from.token_stride - (heads - 1) * from_stride;
-    const Index to_skip = job.to.token_stride - (heads - 1) * to_stride;
+    // From a token's last head to the next token's first. With one token, its stride may be anything.
+    const Index from_skip = wrapping_difference(job.from.token_stride, (heads - 1) * from_stride);
+    const Index to_skip = wrapping_difference(job.to.token_stride, (heads - 1) * to_stride);
     const Index row_stride = job.row_stride, ahead = job.prefetch_bytes;
     const Index to_sin = whole ? half_row_bytes<Real>(Steps * lanes) : job.to_sin;
-    const Index gap =
-        whole ? Steps * lanes : job.span_pairs;  // In a split span, `b` lies this many elements after `a`.
+    // In a split span, `b` lies this many elements after `a`.
+    const Index gap = whole ? Steps * lanes : job.span_pairs;
     const Index last = overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
     const bool scales = job.scales, has_coarse = whole || (!per_element && job.coarse != nullptr);

@@ -15,7 +15,7 @@ struct Rotate {
 };
 
 // The same loop for one token of a whole span, with nothing to scale. All that it needs arrives in registers, which
-// halves the time of a call on one head.
+// shows in the time of a decode step.
 using TokenLoop = void(const Byte* from, Byte* to, Index heads, Index head_stride, const Byte* cos, const Byte* coarse);
 
 template <class From, class To, RopeKind Kind, Index Pairs>
@@ -24,8 +24,8 @@ struct RotateToken {
   ROPEKIT_INLINE static void run(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos,
                                  const Byte* coarse) {
     Rotation<Real> job{};
-    job.from = {from, stride * size_of<From>, 0};
-    job.to = {to, stride * size_of<To>, 0};
+    job.from = {from, bytes_in<From>(stride), 0};
+    job.to = {to, bytes_in<To>(stride), 0};
     job.count = {1, heads};
     job.cos = cos;
     job.coarse = coarse;
@@ -40,7 +40,7 @@ inline bool takes_one_pass(Index half_row, Index vector_bytes) {
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
 template <class Real>
-struct RotationKind {
+struct RotatorFacts {
   void (*rotate)(Path, const Rotation<Real>&);
   Index from_size, to_size;
   bool split, per_element;
@@ -48,13 +48,13 @@ struct RotationKind {
 
 // A span shorter than any vector, which no published model has, is copied out to the width of one and back.
 template <class Real>
-ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const RotationKind<Real>& kind) {
+ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const RotatorFacts<Real>& facts) {
   constexpr Index pairs = widest_vector / size_of<Real>, room = 2 * widest_vector, most_heads = 4;
   // Copies both elements of each pair between spans of `to_pairs` and `from_pairs` pairs.
   const auto copy = [&](Byte* to, Index to_pairs, const Byte* from, Index from_pairs, Index size) {
     const auto bytes = static_cast<std::size_t>(job.pairs * size);
     std::memcpy(to, from, bytes);
-    std::memcpy(to + (kind.split ? to_pairs : job.pairs) * size, from + (kind.split ? from_pairs : job.pairs) * size,
+    std::memcpy(to + (facts.split ? to_pairs : job.pairs) * size, from + (facts.split ? from_pairs : job.pairs) * size,
                 bytes);
   };
   Byte in[most_heads * room] = {}, out[most_heads * room], rows[2 * room] = {};
@@ -72,18 +72,18 @@ ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const Rota
     for (const Index half : {0, 1}) {  // The cos, then the sin.
       const Byte* row = job.cos + token * job.row_stride + half * job.to_sin;
       const auto bytes = static_cast<std::size_t>(job.pairs) * sizeof(Real);
-      if (kind.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
-      if (!kind.per_element) std::memcpy(rows + half * room, row, bytes);
+      if (facts.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
+      if (!facts.per_element) std::memcpy(rows + half * room, row, bytes);
       if (job.coarse != nullptr) std::memcpy(rows + half * room + widest_vector, job.coarse + half * job.to_sin, bytes);
     }
     for (Index first = 0; first < job.count.heads; first += most_heads) {
       const Index heads = smaller(job.count.heads - first, most_heads);
       padded.count = {1, heads};
       for (Index i = 0; i < heads; ++i)
-        copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, kind.from_size);
-      kind.rotate(path, padded);
+        copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, facts.from_size);
+      facts.rotate(path, padded);
       for (Index i = 0; i < heads; ++i)
-        copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, kind.to_size);
+        copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, facts.to_size);
     }
   }
 }
@@ -97,8 +97,11 @@ struct Rotator {
   ROPEKIT_NOINLINE static TokenLoop* token_loop(Path path, Index pairs);
 
  private:
-  static constexpr RotationKind<Real> kind{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf,
-                                           Form == RowForm::PerElement};
+  static constexpr RotatorFacts<Real> facts{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf,
+                                            Form == RowForm::PerElement};
+
+  // Eight steps of a row overflow 16 registers, but filling a destination in one pass gains more than that loses.
+  static constexpr Index most_steps = Form == RowForm::PerPair ? 8 : 4;
 
   // Returns how many pairs its steps hold.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
@@ -113,12 +116,12 @@ struct Rotator {
     constexpr Index lanes = lanes_of<L, Real>;
     if (job.pairs < lanes) {
       if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(path, job);
-      return rotate_padded(path, job, kind);
+      return rotate_padded(path, job, facts);
     }
     for (Index first = 0, left = job.pairs; left > 0; left = job.pairs - first) {
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
-      if (Form == RowForm::PerPair && fits(8)) {
-        first += pass < L, Form == RowForm::PerPair ? 8 : 4 > (job, first);
+      if (fits(most_steps)) {
+        first += pass<L, most_steps>(job, first);
       } else if (fits(4)) {
         first += pass<L, 4>(job, first);
       } else if (left > 2 * lanes && left <= 3 * lanes) {

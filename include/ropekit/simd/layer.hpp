@@ -81,7 +81,8 @@ ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
 // Asks for `bytes` bytes, `ahead` of `from`.
 ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead, Index bytes) {
   for (Index at = 0; at < bytes; at += 64)
-    prefetch_line(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead + at));
+    prefetch_line(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead) +
+                  static_cast<std::uintptr_t>(at));
 }
 template <Index Bytes>
 ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead) {
