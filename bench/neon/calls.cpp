@@ -47,8 +47,8 @@ void trace_pairings(const char* label, bench::Type type, Path path) {
 
 }  // namespace
 
-bool bench::enroll(const Plain* plain) {
-  ::plain = plain;
+bool bench::enroll(const Plain* build) {
+  ::plain = build;
   return true;
 }
 

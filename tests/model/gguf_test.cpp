@@ -54,7 +54,7 @@ TEST_CASE("every GGUF architecture has llama.cpp's pairing") {
   for (auto& row : rows) {
     const std::string name = row["architecture"], type = row["rope_type"];
     INFO(name);
-    if ((type == "none" && name != "gptj") || detail::listed(name, "bert dflash glm4 starcoder")) {
+    if ((type == "none" && name != "gptj") || detail::listed(name, "bailingmoe3 bert dflash glm4 starcoder")) {
       CHECK_THROWS_AS(pairing_of(name, WeightFormat::Gguf), Error);
       continue;
     }

@@ -63,7 +63,7 @@ class RotationLoop {
   static constexpr bool holds_coarse = !per_element && (normed ? 6 : 4) * Steps + 4 <= L::registers;
 
   // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own.
-  struct Factors {
+  struct Factors {  // NOLINT(bugprone-reserved-identifier): about a name in the assignment that Clang generates.
     Angles<V> of[Form == RowForm::PerPair ? 1 : 2];
   };
 

@@ -126,7 +126,7 @@ struct Model {
 
   // rope_parameters, or its older name. Beside the former, the latter may only repeat it or add to its layer types.
   Value parameters() const {
-    const Value older = keys["rope_scaling"], newer = keys["rope_parameters"];
+    Value older = keys["rope_scaling"], newer = keys["rope_parameters"];
     if (older.is_empty() || newer.is_empty()) return older.is_empty() ? newer : older;
     if (is_nested(newer) && !is_nested(older)) return is(Quirk::DeepseekV4) ? newer : older;
     for (const Value& member : older.members()) {
