@@ -66,15 +66,15 @@ ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const Rota
   padded.to = {out, room, 0};
   padded.pairs = padded.span_pairs = pairs;
   padded.cos = rows;
-  padded.coarse = job.coarse == nullptr ? nullptr : rows + widest_vector;
-  padded.to_sin = room;
+  padded.coarse = job.coarse == nullptr ? nullptr : rows + room;
+  padded.to_sin = facts.per_element ? room : half_row_bytes<Real>(pairs);
   for (Index token = 0; token < job.count.tokens; ++token) {
     for (const Index half : {0, 1}) {  // The cos, then the sin.
       const Byte* row = job.cos + token * job.row_stride + half * job.to_sin;
       const auto bytes = static_cast<std::size_t>(job.pairs) * sizeof(Real);
       if (facts.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
-      if (!facts.per_element) std::memcpy(rows + half * room, row, bytes);
-      if (job.coarse != nullptr) std::memcpy(rows + half * room + widest_vector, job.coarse + half * job.to_sin, bytes);
+      if (!facts.per_element) std::memcpy(rows + half * padded.to_sin, row, bytes);
+      if (job.coarse != nullptr) std::memcpy(rows + room + half * padded.to_sin, job.coarse + half * job.to_sin, bytes);
     }
     for (Index first = 0; first < job.count.heads; first += most_heads) {
       const Index heads = smaller(job.count.heads - first, most_heads);

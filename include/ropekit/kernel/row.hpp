@@ -10,7 +10,7 @@ namespace detail {
 struct Run {
   const Byte* cos;     // The first token's. Null for padding.
   const Byte* coarse;  // If not null, the cos of one more row, whose angles add to those of every token.
-  Index to_sin;        // Bytes from a cos to its sin, in both.
+  Index to_sin;        // Bytes from a cos to its sin, in both. With a coarse row, that is `half_row_bytes`.
   Index stride;        // Bytes from a token's row to the next one's.
   Index tokens;
   bool backwards;  // The angles are to be negated.
