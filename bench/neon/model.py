@@ -56,16 +56,18 @@ def disassemble(program: Path) -> tuple[dict[int, str], int]:
 
 
 def one_head(trace: list[int]) -> list[int]:
-    """Returns one round, from the middle, of the longest loop that goes round once for each head."""
-    rounds = []
-    for address, count in Counter(trace).items():
-        if count == HEADS:
-            visits = [index for index, visited in enumerate(trace) if visited == address]
-            rounds.append(trace[visits[HEADS // 2] : visits[HEADS // 2 + 1]])
-    head = max(rounds, key=len, default=[])
-    if len(head) * HEADS < len(trace) / 2:
-        raise SystemExit("most of a traced call is not in one loop over its heads")
-    return head
+    """Returns the middle round of the longest loop that goes round once for each head, in each of one or two passes."""
+    for passes in (1, 2):
+        heads = []
+        for address, count in Counter(trace).items():
+            if count == passes * HEADS:
+                visits = [index for index, visited in enumerate(trace) if visited == address]
+                middles = range(HEADS // 2, count, HEADS)
+                heads.append([step for middle in middles for step in trace[visits[middle] : visits[middle + 1]]])
+        head = max(heads, key=len, default=[])
+        if len(head) * HEADS >= len(trace) / 2:
+            return head
+    raise SystemExit("most of a traced call is not in a loop over its heads")
 
 
 def head_loops(compiler: list[str]) -> Loops:
