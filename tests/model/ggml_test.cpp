@@ -3,7 +3,7 @@
 #include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
-#include <ropekit/model/ggml.hpp>
+#include <rope.hpp>
 
 #include "support/catch.hpp"
 

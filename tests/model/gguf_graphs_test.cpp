@@ -2,7 +2,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ropekit/model/gguf.hpp>
+#include <rope.hpp>
 #include <set>
 
 #include "support/catch.hpp"

@@ -5,8 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <regex>
-#include <ropekit/model/hf.hpp>
-#include <ropekit/model/pairing.hpp>
+#include <rope.hpp>
 #include <set>
 #include <sstream>
 

@@ -1,7 +1,7 @@
 // config.json through JsonCpp, which can read the Infinity and NaN that Python writes.
 #include <json/json.h>
 
-#include <ropekit/model/hf.hpp>
+#include <rope.hpp>
 #include <sstream>
 
 #include "support/catch.hpp"
