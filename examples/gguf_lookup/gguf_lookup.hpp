@@ -6,7 +6,7 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
-#include <ropekit/model/gguf.hpp>
+#include <rope.hpp>
 #include <stdexcept>
 
 /// Reads a model's metadata and, on request, its small tensors. The weights stay on disk. Throws std::runtime_error.
