@@ -54,22 +54,24 @@ struct Call {
   // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
   // token. Everything else gets a copy of the call, which lets the original stay in registers.
   ROPEKIT_INLINE void check_and_run() {
-    if constexpr (has_shortcut) {
-      Glance glance;
-      if (ROPEKIT_LIKELY(q.source.seq == 1 && q.source.batch == 1 && q.source.heads > 0 && part.count == 1 &&
-                         check(glance) && take_shortcut({0, 0, 1, 0, heads()}) != 0)) {
-        return;
-      }
+    if constexpr (!stages) {
+      if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
+        return turn_token(0, 0, 0, heads());
+    }
+    if constexpr (has_shortcut && Rows::may_all_lie_ready) {
+      if (q.source.seq <= few_tokens) return Call(*this).check_and_run_few();
     }
     Call(*this).check_and_walk();
   }
 
   // Runs one head of a call that has been checked.
   ROPEKIT_INLINE void run_head(Index batch, Index head, Index token) const {
-    if constexpr (has_shortcut) {
-      if (ROPEKIT_LIKELY(geometry.head_dim > 0 && take_shortcut({batch, token, 1, head, 1}) != 0)) return;
+    if (Glance glance; ROPEKIT_UNLIKELY(!check_alive(glance, geometry))) require_alive();
+    if constexpr (stages) {
+      walk_head(batch, head, token);
+    } else {
+      turn_token(batch, token, head, 1);
     }
-    walk_head(batch, head, token);
   }
 
   // Runs this part's share of a call that has been checked.
@@ -82,18 +84,28 @@ struct Call {
   }
 
  private:
+  ROPEKIT_INLINE bool is_one_item() const { return q.source.batch == 1 && q.source.heads > 0 && part.count == 1; }
+
+  // An engine's weights have just emptied the caches, so the time of a few tokens is that of fetching code and rows.
+  // Here the code is short and straight, and the rows are asked for together.
+  ROPEKIT_NOINLINE void check_and_run_few() {
+    const Index seq = q.source.seq;
+    if (Glance glance;
+        ROPEKIT_UNLIKELY(seq < 2 || seq > few_tokens || !is_one_item() || !rows.all_lie_ready() || !check(glance)))
+      return check_and_walk();
+    for (Index token = 1; heads() >= 4 && token < seq; ++token) rows.ask_for_row(token);
+    take_shortcuts(0);
+  }
+
   ROPEKIT_NOINLINE void check_and_walk() {
     if (Glance glance; !check(glance)) require_valid();
     if (is_idle()) return;
-    if constexpr (has_shortcut) {
-      const Index seq = q.source.seq, width = heads();
-      const bool is_small =
-          magnitude(wrapping_product(seq * width, geometry.head_dim * size_of<typename Rows::Real>)) <= small_bytes;
-      // Order does not matter in a small batch item, or for a single head.
-      if (part.count == 1 && (is_small || (width == 1 && !rows.unbroken)) && rows.all_lie_ready()) {
-        for (Index batch = 0; batch < q.source.batch; ++batch) {
-          for (Index token = 0; token < seq;) token += take_shortcut({batch, token, seq - token, 0, width});
-        }
+    if constexpr (has_shortcut && Rows::may_all_lie_ready) {
+      const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
+      const bool is_small = magnitude(wrapping_product(q.source.seq * heads(), head_bytes)) <= small_bytes;
+      // Order does not matter in a small batch item, and a plan gains nothing for runs of one or two heads.
+      if (part.count == 1 && (is_small || (heads() <= 2 && !rows.unbroken)) && rows.all_lie_ready()) {
+        for (Index batch = 0; batch < q.source.batch; ++batch) take_shortcuts(batch);
         return;
       }
     }
@@ -102,8 +114,31 @@ struct Call {
   ROPEKIT_NOINLINE void walk_share() const { run_share(); }
 
   ROPEKIT_NOINLINE void walk_head(Index batch, Index head, Index token) const {
-    if (Status status; !check_alive(status, geometry)) fail(status.message());
     walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(Chunk{batch, token, 1, head, 1}); });
+  }
+
+  ROPEKIT_COLD void require_alive() const {
+    if (Status status; !check_alive(status, geometry)) fail(status.message());
+  }
+
+  // One token that needs no stage needs no plan either.
+  ROPEKIT_INLINE void turn_token(Index batch, Index token, Index head, Index count) const {
+    if constexpr (has_shortcut) {
+      if (ROPEKIT_LIKELY(take_shortcut({batch, token, 1, head, count}) != 0)) return;
+    }
+    if constexpr (Rows::scratch_rows > 0) {
+      with_scratch<Rows, false>(geometry,
+                                [call = *this, batch, token, head, count](const Scratch& scratch) ROPEKIT_LAMBDA {
+                                  call.turn_at_once(call.rows.run(batch, token, call.q.source.seq, 1, scratch.rows),
+                                                    {batch, token, 1, head, count});
+                                });
+    }
+  }
+
+  // A whole batch item, all of whose rows lie ready.
+  ROPEKIT_INLINE void take_shortcuts(Index batch) const {
+    const Index seq = q.source.seq, width = heads();
+    for (Index token = 0; token < seq;) token += take_shortcut({batch, token, seq - token, 0, width});
   }
 
   // Does the chunk's first run, with no plan and no scratch space. Returns its tokens, or 0 if its rows must be made.
@@ -111,11 +146,15 @@ struct Call {
     const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
     if (Rows::scratch_rows > 0 && run.tokens == 0) return 0;
     chunk.tokens = run.tokens;
+    turn_at_once(run, chunk);
+    return run.tokens;
+  }
+
+  ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk) const {
     const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
     const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
     for_each_operand(chunk, for_q, for_k,
                      [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_at_once(run, own); });
-    return run.tokens;
   }
 
   // `chunks(visit)` calls `visit` on each chunk that is to be done.
@@ -164,7 +203,7 @@ struct Call {
       if (distance ==
               static_cast<std::uintptr_t>(bytes_in<typename Q::From>(wrapping_product(a.heads, a.head_stride))) &&
           a.heads > 0 && a.head_stride == b.head_stride && a.seq_stride == b.seq_stride &&
-          a.batch_stride == b.batch_stride && a.head_dim == b.head_dim && q.scale == k.scale) {
+          a.batch_stride == b.batch_stride && a.head_dim == b.head_dim && q.scale() == k.scale()) {
         return heads();
       }
     }

@@ -129,8 +129,8 @@ ROPEKIT_INLINE bool check_operand(Report& report, const char* name, const Operan
   if constexpr (Operand::normed) {
     if (!check_norm(report, name, operand, geometry)) return false;
   }
-  if (bit_cast<Index>(operand.scale) != bit_cast<Index>(1.0) && !is_within_magnitude(operand.scale)) {
-    return refuse(report, "Scale is {}; its size must be at most {}", operand.scale, max_magnitude);
+  if (Operand::scaled && !is_within_magnitude(operand.scale())) {
+    return refuse(report, "Scale is {}; its size must be at most {}", operand.scale(), max_magnitude);
   }
   if constexpr (!Operand::in_place) return check_destination(report, name, operand, geometry);
   return true;

@@ -1,6 +1,7 @@
 // The part of a config that every source of rows needs: which elements turn, and on which path.
 #pragma once
 
+#include "../kernel/rotate.hpp"
 #include "../options.hpp"
 #include "../path.hpp"
 
@@ -12,6 +13,7 @@ struct Geometry {
   RopeKind kind;
   Path path;
   Index span_pairs = pairs;  // More than `pairs` only when a call turns one section of a very long span.
+  Index slot = loop_slot(path, pairs == span_pairs ? pairs : 0);
 
   // Where the rotated span starts in a view's head, which may hold a trailing span alone.
   Index offset_in(Index view_head_dim) const { return view_head_dim == head_dim ? offset : 0; }

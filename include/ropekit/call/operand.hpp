@@ -48,8 +48,8 @@ struct ElementIn<View<T>> {
 };
 
 // `Source` and `Destination` are values, or references within one statement, where copying would show in a decode
-// step's time. The destination is None in place; so are a norm and slots that were not given.
-template <class Source, class Destination, class Norm, class Paging>
+// step's time. The destination is None in place; so are a norm, slots and a scale that were not given.
+template <class Source, class Destination, class Norm, class Paging, class Scaling>
 struct Operand {
   static constexpr bool in_place = std::is_same_v<Destination, None>;
   static constexpr bool normed = !std::is_same_v<Norm, None>, paged = !std::is_same_v<Paging, None>;
@@ -65,7 +65,13 @@ struct Operand {
   Destination destination;
   Norm norm;
   Paging paging;
-  double scale;
+  Scaling scaling;
+
+  static constexpr bool scaled = !std::is_same_v<Scaling, None>;
+  ROPEKIT_INLINE double scale() const {
+    if constexpr (scaled) return scaling.factor;
+    return 1;
+  }
 
   ROPEKIT_INLINE const auto& written() const {
     if constexpr (in_place) {
@@ -94,18 +100,17 @@ ROPEKIT_INLINE const Option& borrowed(const Option& option) {
 template <bool Copies, class Source, class Destination, class... Options>
 ROPEKIT_INLINE auto make_operand(const Source& source, const Destination& destination, Options&&... options) {
   const auto norm = pick<OptionKind::Norm>(None{}, options...);
-  const double scale = pick<OptionKind::Scale>(Scale{}, options...).factor;
+  auto scaling = pick<OptionKind::Scale>(None{}, options...);
   auto paging = pick<OptionKind::Slots>(None{}, std::forward<Options>(options)...);
-  return Operand<Held<Copies, Source>, Held<Copies, Destination>, Plain<decltype(norm)>, decltype(paging)>{
-      source, destination, norm, std::move(paging), scale};
+  return Operand<Held<Copies, Source>, Held<Copies, Destination>, Plain<decltype(norm)>, decltype(paging),
+                 decltype(scaling)>{source, destination, norm, std::move(paging), scaling};
 }
 
 // Q or K of `apply_qk`: a view, or what `fused` returned.
 template <class Tensor>
 ROPEKIT_INLINE auto as_operand(const Tensor& tensor) {
   if constexpr (is_a<Operand, Tensor>) {
-    return make_operand<false>(tensor.source, tensor.destination, tensor.norm, borrowed(tensor.paging),
-                               Scale{tensor.scale});
+    return make_operand<false>(tensor.source, tensor.destination, tensor.norm, borrowed(tensor.paging), tensor.scaling);
   } else {
     return make_operand<false>(tensor, None{});
   }

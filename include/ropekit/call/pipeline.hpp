@@ -8,6 +8,7 @@
 
 #include "../kernel/blocks.hpp"
 #include "../kernel/norm.hpp"
+#include "../kernel/stream.hpp"
 #include "operand.hpp"
 #include "scratch.hpp"
 #include "turner.hpp"
@@ -27,6 +28,8 @@ struct Pipeline {
   static constexpr Index most_staged_heads = 64, widest_folded = 256;
   static constexpr bool may_fold_norm = Operand::normed && !Operand::across_heads && std::is_same_v<Real, float>;
   static constexpr Real weight_offset = std::is_same_v<decltype(Operand::norm), GemmaRmsNorm> ? 1 : 0;
+  static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
+  static constexpr Index stream_stage_bytes = 4096;
   // Room for the weights of such a norm, as floats.
   using WeightRoom = float[may_fold_norm ? widest_folded : 1];
 
@@ -38,6 +41,7 @@ struct Pipeline {
   Plan plan{1, 1, 0};
   // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
+  bool streaming = false;  // The destination is written past the caches.
 
   ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads, [[maybe_unused]] WeightRoom& room) {
     const auto& source = operand.source;
@@ -49,12 +53,13 @@ struct Pipeline {
       }
     }
     const Index head_bytes = source.head_dim * size_of<Real>;
-    Workload work{source.batch * source.seq, heads, head_bytes, false, 0};
+    Workload work{source.batch * source.seq, heads, head_bytes, false, 0, !Operand::in_place};
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
-      work.heads_first =
-          !Operand::across_heads && source.seq > 8 && magnitude(source.seq_stride) < magnitude(source.head_stride);
+      work.heads_first = has_heads_first(source);
     }
+    if constexpr (!Operand::custom_destination && !Operand::paged)
+      work.heads_first = work.heads_first || has_heads_first(operand.written());
     if constexpr (Operand::stages) {
       const bool needs_no_stage =
           folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
@@ -64,12 +69,19 @@ struct Pipeline {
     } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
       work.room = larger(small_bytes / head_bytes, 1);
     }
+    if constexpr (may_stream) {
+      streaming = streams(work) && suits_streaming();
+      if (streaming) work.room = stream_stage_bytes / bytes_in<To>(source.head_dim);
+    }
     plan = plan_for(work, tuning);
   }
 
   // `whole` has the run's tokens.
   ROPEKIT_INLINE void turn(const Run& run, const Chunk& whole) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
+    if constexpr (may_stream) {
+      if (ROPEKIT_UNLIKELY(streaming)) return turn_streaming(run, whole);
+    }
     for_each_stretch(whole, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
       Real shared_factor = 0;
       for_each_chunk(from, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
@@ -93,8 +105,40 @@ struct Pipeline {
   }
 
  private:
+  template <class T>
+  ROPEKIT_INLINE static bool has_heads_first(const View<T>& view) {
+    return !Operand::across_heads && view.seq > 8 && magnitude(view.seq_stride) < magnitude(view.head_stride);
+  }
+
+  // A token's heads, or a head's tokens, must lie side by side, so that whole cache lines are written.
+  bool suits_streaming() const {
+    const auto& to = operand.destination;
+    const Index head_bytes = bytes_in<To>(to.head_dim);
+    const auto offsets = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to.data)) | head_bytes |
+                         bytes_in<To>(to.batch_stride | to.head_stride | to.seq_stride);
+    return offsets % stream_unit == 0 && head_bytes <= stream_stage_bytes && !same_elements(operand.source, to) &&
+           (to.head_stride == to.head_dim || to.seq_stride == to.head_dim);
+  }
+
+  // Each chunk is turned into a stage that is laid out as the destination is, and copied from there.
+  ROPEKIT_NOINLINE void turn_streaming(const Run& run, const Chunk& whole) const {
+    alignas(widest_vector) Byte stage[stream_stage_bytes];
+    const Index head_dim = operand.source.head_dim, head_bytes = bytes_in<To>(head_dim);
+    const bool by_token = operand.destination.seq_stride != head_dim;
+    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
+      const Heads<Byte*> to = heads_in(operand.destination, chunk);
+      const Index line = (by_token ? chunk.heads : chunk.tokens) * head_bytes;
+      turn_heads(run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
+                 {stage, by_token ? head_bytes : line, by_token ? line : head_bytes}, {chunk.tokens, chunk.heads},
+                 geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
+      stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, line,
+                 by_token ? to.token_stride : to.head_stride);
+    });
+    finish_streaming();
+  }
+
   ROPEKIT_INLINE bool carries() const {
-    return (!Operand::in_place || operand.scale != 1) && operand.source.head_dim != 2 * geometry.pairs;
+    return (!Operand::in_place || operand.scale() != 1) && operand.source.head_dim != 2 * geometry.pairs;
   }
 
   // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.
@@ -121,17 +165,18 @@ struct Pipeline {
   }
 
   ROPEKIT_INLINE Turner<Kind, Real, Rows::may_be_per_element> turner() const {
-    return {geometry, gain_of(rows, direction), operand.scale, direction != Direction::Forward, rows.per_element()};
+    return {geometry, gain_of(rows, direction), operand.scale(), direction != Direction::Forward, rows.per_element()};
   }
 
   // Padding is only carried over.
   ROPEKIT_INLINE void turn_heads(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
                                  HeadCount count, Index offset, Index length, Index prefetch_bytes) const {
-    if (Rows::has_padding && run.cos == nullptr)
-      return carry<Input, Output>(geometry.path, from, to, count, 0, length, 1);
+    if constexpr (Rows::has_padding) {
+      if (run.cos == nullptr) return carry<Input, Output>(geometry.path, from, to, count, 0, length, 1);
+    }
     turner().template turn<Input, Output>(run, from + bytes_in<Input>(offset), to + bytes_in<Output>(offset), count,
                                           prefetch_bytes);
-    if (Operand::stages || !Operand::in_place || operand.scale != 1) {
+    if constexpr (Operand::stages || !Operand::in_place || Operand::scaled) {
       turner().template carry_around<Input, Output>(from, to, count, offset, length);
     }
   }
@@ -144,7 +189,7 @@ struct Pipeline {
     Index first = 0, end = head_dim;
     if constexpr (std::is_same_v<From, To> && !Operand::custom_source) {
       // What does not change keeps its bytes, a whole block at a time.
-      if (padding || (!Operand::normed && operand.scale == 1)) {
+      if (padding || (!Operand::normed && operand.scale() == 1)) {
         first = padding ? 0 : offset / block_of<From> * block_of<From>;
         end = padding ? 0 : (offset + 2 * geometry.pairs + block_of<From> - 1) / block_of<From> * block_of<From>;
         const auto in = heads_in(operand.source, from).readable();

@@ -45,8 +45,9 @@ ROPEKIT_INLINE void for_each_chunk_of_share(Index batch, Index seq, Index heads,
 // What the schedule needs to know of one tensor.
 struct Workload {
   Index tokens, heads, head_bytes;  // `tokens` counts the whole batch.
-  bool heads_first;                 // Neighbouring tokens of a head lie closer together than neighbouring heads do.
-  Index room;                       // The most heads in a chunk that is passed over more than once, or 0 for no limit.
+  bool heads_first;  // In the source or the destination, a head's tokens lie closer together than a token's heads do.
+  Index room;        // The most heads in a chunk that is passed over more than once, or 0 for no limit.
+  bool copies = false;  // The destination is not the source.
 };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
@@ -54,20 +55,25 @@ struct Plan {
   Index tokens, heads, prefetch_bytes;
 };
 
-// Up to `small_bytes` a tensor fits the first-level cache, where order does not matter. Up to `near_bytes` it fits the
-// second, where prefetching costs more than it gains. From `streaming_bytes` it fits none.
+// Up to `small_bytes` a call fits the first-level cache, where order does not matter. Up to `near_bytes` it fits the
+// second, where prefetching gains only for a copy. From `streaming_bytes` a tensor fits none.
 inline constexpr Index small_bytes = 32 << 10, near_bytes = 768 << 10, streaming_bytes = 16 << 20;
 
+ROPEKIT_INLINE bool streams(const Workload& work) {
+  return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
+}
+
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
-  const Index bytes = work.tokens * work.heads * work.head_bytes;
-  const bool streams = bytes >= streaming_bytes;
-  const Tuning::Walk& walk = streams ? tuning.streaming : tuning.cached;
-  Plan plan{work.tokens, work.heads, bytes > near_bytes ? walk.prefetch_bytes : 0};
-  if (work.heads_first && bytes > small_bytes) {
+  const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
+  const Tuning::Walk& walk = streams(work) ? tuning.streaming : tuning.cached;
+  Plan plan{work.tokens, work.heads,
+            bytes > (work.copies && work.heads > 1 ? small_bytes : near_bytes) ? walk.prefetch_bytes : 0};
+  if (work.heads_first && work.heads > 1 && bytes > small_bytes) {
     // A few heads go through many tokens in lockstep. Memory likes long stretches, but in cache it matters more that
-    // the rows are still near when the next heads want them.
-    plan.heads = smaller(work.heads, walk.lockstep_heads);
-    plan.tokens = streams ? 512 : 128;
+    // the rows are still in the first level when the next heads want them.
+    plan.heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
+    plan.tokens = streams(work) ? 512 : 16;
+    if (!streams(work)) plan.prefetch_bytes = 0;
   }
   if (work.room != 0 && plan.tokens * plan.heads > work.room) {
     plan.heads = smaller(plan.heads, work.room);

@@ -29,22 +29,24 @@ struct Turner {
   template <class From, class To>
   ROPEKIT_INLINE void turn(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to, HeadCount count,
                            Index prefetch_bytes) const {
-    if constexpr (!MayBePerElement) {
-      const Index stride = from.head_stride / size_of<From>;
-      if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && run.coarse != nullptr && gain == 1 &&
-          head_scale == 1 && run.backwards == turns_back && wrapping_product(stride, size_of<To>) == to.head_stride) {
-        TokenLoop* loop = with_pairing([&](auto kind) ROPEKIT_LAMBDA {
-          return Rotator<From, To, decltype(kind)::value, RowForm::PerPair>::token_loop(geometry.path, geometry.pairs);
-        });
-        if (ROPEKIT_LIKELY(loop != nullptr)) return loop(from.data, to.data, count.heads, stride, run.cos, run.coarse);
-      }
+    const Loops<Real>& loops = loops_for<From, To>();
+    const auto stride = static_cast<Index>(static_cast<std::uint64_t>(from.head_stride) / sizeof(From));
+    if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && ROPEKIT_LIKELY(loops.token != nullptr) &&
+        (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&
+        (std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) == to.head_stride) {
+      return loops.token(from.data, to.data, count.heads, stride, run.cos, run.coarse, cos_scale(), sin_scale(run));
     }
     Rotation<Real> job;
     describe(job, run, from, to, count, prefetch_bytes);
+    (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
+  }
+
+  template <class From, class To>
+  ROPEKIT_INLINE const Loops<Real>& loops_for() const {
     if constexpr (MayBePerElement) {
-      if (per_element) return rotate<From, To, RowForm::PerElement>(job);
+      if (per_element) return loops_of<From, To, RowForm::PerElement>();
     }
-    rotate<From, To, RowForm::PerPair>(job);
+    return loops_of<From, To, RowForm::PerPair>();
   }
 
   // The same with a norm, whose weights and factor for each head have been worked out.
@@ -56,7 +58,8 @@ struct Turner {
     describe(job, run, from, to, count, prefetch_bytes);
     job.weights = weights;
     job.norms = factors;
-    rotate<From, To, RowForm::Normed>(job);
+    const Loops<Real>& loops = loops_of<From, To, RowForm::Normed>();
+    (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
   // Carries over what lies around the span at `offset`, in heads of `length` elements.
@@ -76,8 +79,6 @@ struct Turner {
     const bool as_heads = count.tokens > 1 && run.stride == 0 &&
                           from.token_stride == wrapping_product(count.heads, from.head_stride) &&
                           to.token_stride == wrapping_product(count.heads, to.head_stride);
-    const auto scale = static_cast<Real>(gain * head_scale);
-    const bool backwards = run.backwards != turns_back;
     job.from = from;
     job.to = to;
     job.count = as_heads ? HeadCount{1, count.tokens * count.heads} : count;
@@ -87,27 +88,23 @@ struct Turner {
     job.coarse = run.coarse;
     job.to_sin = run.to_sin;
     job.row_stride = run.stride;
-    job.cos_scale = scale;
-    job.sin_scale = backwards ? -scale : scale;
-    job.scales = backwards || scale != 1;
+    job.cos_scale = cos_scale();
+    job.sin_scale = sin_scale(run);
+    job.scales = run.backwards != turns_back || !is_one(cos_scale());
     job.prefetch_bytes = prefetch_bytes;
   }
 
-  template <class From, class To, RowForm Form>
-  ROPEKIT_INLINE void rotate(const Rotation<Real>& job) const {
-    with_pairing([&](auto kind)
-                     ROPEKIT_LAMBDA { Rotator<From, To, decltype(kind)::value, Form>::rotate(geometry.path, job); });
+  ROPEKIT_INLINE Real cos_scale() const { return static_cast<Real>(gain * head_scale); }
+  ROPEKIT_INLINE Real sin_scale(const Run& run) const {
+    return run.backwards != turns_back ? -cos_scale() : cos_scale();
   }
 
-  // Calls `visit(kind)` with the pairing as a constant.
-  template <class Visit>
-  ROPEKIT_INLINE auto with_pairing(const Visit& visit) const {
-    if constexpr (Kind != RopeKind::Unset) {
-      return visit(std::integral_constant<RopeKind, Kind>{});
-    } else {
-      if (geometry.kind == RopeKind::SplitHalf) return visit(std::integral_constant<RopeKind, RopeKind::SplitHalf>{});
-      return visit(std::integral_constant<RopeKind, RopeKind::Interleaved>{});
-    }
+  template <class From, class To, RowForm Form>
+  ROPEKIT_INLINE const Loops<Real>& loops_of() const {
+    constexpr RopeKind first = Kind == RopeKind::Unset ? RopeKind::SplitHalf : Kind;
+    constexpr RopeKind second = Kind == RopeKind::Unset ? RopeKind::Interleaved : Kind;
+    return (geometry.kind == first ? Rotator<From, To, first, Form>::loops : Rotator<From, To, second, Form>::loops)
+        .at[geometry.slot];
   }
 };
 

@@ -60,6 +60,13 @@ inline bool is_finite(const double& value) {
   return (bits >> 52 & 0x7ff) != 0x7ff;
 }
 
+// By its bits, which takes no constant from memory and no test for NaN.
+template <class Real>
+ROPEKIT_INLINE bool is_one(Real value) {
+  using Word = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+  return bit_cast<Word>(value) == bit_cast<Word>(Real{1});
+}
+
 inline bool is_positive(const double& value) { return is_finite(value) && value > 0; }
 
 // Wraps a product that a sum will take. Some compilers fuse the two and some do not, and their bits would differ.

@@ -39,10 +39,12 @@ enum class Fit {
   // They are all of it, and the rows have a coarse row. Most distances are then constants, so the rest fit in
   // registers; reading even one from memory for each token slows a single head by a quarter.
   WholeSpan,
+  // The same for one token, which may lack a coarse row.
+  WholeToken,
   // They follow each other, anywhere in it.
   InLine,
-  // The last one moves back to end where the pairs end. It overlaps the step before and writes some elements twice
-  // with the same bits, which is quicker than a masked store.
+  // If the pairs end within the last one, it moves back to end with them. It overlaps the step before and writes some
+  // elements twice with the same bits, which is quicker than a masked store.
   Overlapping,
 };
 
@@ -58,9 +60,12 @@ class RotationLoop {
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
-  static constexpr bool whole = Fits == Fit::WholeSpan, overlaps = Fits == Fit::Overlapping;
+  static constexpr bool whole = Fits == Fit::WholeSpan || Fits == Fit::WholeToken, overlaps = Fits == Fit::Overlapping;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
-  static constexpr bool holds_coarse = !per_element && (normed ? 6 : 4) * Steps + 4 <= L::registers;
+  static constexpr bool holds_coarse =
+      !per_element && Fits != Fit::WholeToken && (normed ? 6 : 4) * Steps + 4 <= L::registers;
+  // Stores are quicker in the order of their addresses, for which each `b` must wait in a register.
+  static constexpr bool holds_seconds = split && L::registers > 16;
 
   // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own.
   struct Factors {  // NOLINT(bugprone-reserved-identifier): about a name in the assignment that Clang generates.
@@ -86,9 +91,12 @@ class RotationLoop {
     const Index to_sin = whole ? half_row_bytes<Real>(Steps * lanes) : job.to_sin;
     // In a split span, `b` lies this many elements after `a`.
     const Index gap = whole ? Steps * lanes : job.span_pairs;
-    const Index last = overlaps ? job.pairs - first - lanes : (Steps - 1) * lanes;
+    const Index last = (overlaps ? smaller(job.pairs - first, Steps * lanes) : Steps * lanes) - lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
-    const bool scales = job.scales, has_coarse = whole || (!per_element && job.coarse != nullptr);
+    // One register serves for the flag and for finding the scales.
+    constexpr bool one_token = Fits == Fit::WholeToken;
+    const Rotation<Real>* scaled_job = one_token ? nullptr : opaque(job.scales ? &job : nullptr);
+    const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.coarse != nullptr);
     if constexpr (whole) first = 0;
 
     const Byte* cos = job.cos + first * (per_element ? pitch : 1) * size_of<Real>;
@@ -110,7 +118,8 @@ class RotationLoop {
           row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(step));
         });
       }
-      if (ROPEKIT_UNLIKELY(scales)) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], job); });
+      if (ROPEKIT_UNLIKELY(one_token ? job.scales : scaled_job != nullptr))
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job : *scaled_job); });
       if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
@@ -119,11 +128,13 @@ class RotationLoop {
       }
 
       if constexpr (normed) {
-        const auto weights = place(job.weights + first * pitch * size_of<Real>, gap * size_of<Real>);
+        const auto weights = place(opaque(job.weights + first * pitch * size_of<Real>), gap * size_of<Real>);
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(weights, pair_at(step))); });
       }
 
       for (Index left = heads;; from += from_stride, to += to_stride) {
+        from = opaque(from);
+        to = opaque(to);
         turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : 1)}, row, last,
                   ahead);
         if (--left == 0) break;
@@ -139,26 +150,22 @@ class RotationLoop {
   template <class Pointer>
   ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
     if constexpr (whole) return {first, first + gap_bytes};
-    first = opaque(first);
     return {first, split ? opaque(first + gap_bytes) : first};
   }
 
   ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last, Index ahead) {
-    if (ahead != 0) {
+    if (ROPEKIT_UNLIKELY(ahead != 0)) {
       prefetch<Steps * lanes * from_step>(head.from.first, ahead);
       if constexpr (split) prefetch<Steps * lanes * from_step>(head.from.second, ahead);
     }
-    if constexpr (overlaps) {  // The overlapping step must read before its neighbour writes.
-      Two<V> end = turn(head, load<From>(head.from, last), row[in_line]);
-      turn_in_line(head, row);
-      store(head.to, last, end);
-    } else {
-      turn_in_line(head, row);
-    }
-  }
+    [[maybe_unused]] Two<V> end, seconds[Steps / 2 + 1];
+    // The overlapping step must read before its neighbour writes.
+    if constexpr (overlaps) end = turn(head, load<From>(head.from, last), row[in_line]);
+    const auto store_seconds = [&](Index i) ROPEKIT_LAMBDA {
+      Destination::store_two(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
+    };
 
-  // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
-  ROPEKIT_INLINE static void turn_in_line(const Head& head, const Factors* row) {
+    // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
     repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA {
       const Index pair = 2 * i * lanes;
       if constexpr (split) {
@@ -167,7 +174,8 @@ class RotationLoop {
         Two<V> low = turn(head, {a.first, b.first}, row[2 * i]),
                high = turn(head, {a.second, b.second}, row[2 * i + 1]);
         Destination::store_two(head.to.first + pair * to_step, low.first, high.first);
-        Destination::store_two(head.to.second + pair * to_step, low.second, high.second);
+        seconds[i] = {low.second, high.second};
+        if constexpr (!holds_seconds) store_seconds(i);
       } else {
         Two<V> low = turn(head, load<From>(head.from, pair), row[2 * i]),
                high = turn(head, load<From>(head.from, pair + lanes), row[2 * i + 1]);
@@ -175,9 +183,21 @@ class RotationLoop {
         store(head.to, pair + lanes, high);
       }
     });
+
     constexpr Index odd = in_line - 1;
-    if constexpr (in_line % 2 != 0)
-      store(head.to, odd * lanes, turn(head, load<From>(head.from, odd * lanes), row[odd]));
+    if constexpr (holds_seconds) {
+      [[maybe_unused]] Two<V> single;
+      if constexpr (in_line % 2 != 0) single = turn(head, load<From>(head.from, odd * lanes), row[odd]);
+      if constexpr (in_line % 2 != 0) store_at<L, To>(head.to.first, odd * lanes, single.first);
+      if constexpr (overlaps) store_at<L, To>(head.to.first, last, end.first);
+      repeat<in_line / 2>(store_seconds);
+      if constexpr (in_line % 2 != 0) store_at<L, To>(head.to.second, odd * lanes, single.second);
+      if constexpr (overlaps) store_at<L, To>(head.to.second, last, end.second);
+    } else {
+      if constexpr (in_line % 2 != 0)
+        store(head.to, odd * lanes, turn(head, load<From>(head.from, odd * lanes), row[odd]));
+      if constexpr (overlaps) store(head.to, last, end);
+    }
   }
 
   ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, Two<V> x, const Factors& factors) {
@@ -212,7 +232,7 @@ class RotationLoop {
 
   ROPEKIT_INLINE static Factors load_factors(const Byte* cos, const Byte* sin, Index pair, [[maybe_unused]] Index gap) {
     if constexpr (per_element) {
-      Two<V> cosines = load<Real>(place(cos, gap * size_of<Real>), pair);
+      Two<V> cosines = load<Real>(place(opaque(cos), gap * size_of<Real>), pair);
       Two<V> sines = load<Real>(place(sin, gap * size_of<Real>), pair);
       return {{{cosines.first, sines.first}, {cosines.second, sines.second}}};
     } else {

@@ -1,4 +1,4 @@
-// The way into the rotation loop: picks the layer, and covers the span with passes.
+// The ways into the rotation loop: a table of them by path and span, and covering any span with passes.
 #pragma once
 
 #include "loop.hpp"
@@ -14,41 +14,64 @@ struct Rotate {
   }
 };
 
-// The same loop for one token of a whole span, with nothing to scale. All that it needs arrives in registers, which
-// shows in the time of a decode step.
-using TokenLoop = void(const Byte* from, Byte* to, Index heads, Index head_stride, const Byte* cos, const Byte* coarse);
-
-template <class From, class To, RopeKind Kind, Index Pairs>
+// The same loop for one token of a whole span. All that it needs arrives in registers, which shows in the time of a
+// decode step. `stride` counts elements, on both sides.
+template <class From, class To, RopeKind Kind, Index Steps>
 struct RotateToken {
   template <class L, class Real = RealOf<From>>
   ROPEKIT_INLINE static void run(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos,
-                                 const Byte* coarse) {
+                                 const Byte* coarse, Real cos_scale, Real sin_scale) {
     Rotation<Real> job{};
     job.from = {from, bytes_in<From>(stride), 0};
     job.to = {to, bytes_in<To>(stride), 0};
     job.count = {1, heads};
     job.cos = cos;
     job.coarse = coarse;
-    RotationLoop<L, From, To, Kind, RowForm::PerPair, Pairs / lanes_of<L, Real>, Fit::WholeSpan>::run(job, 0);
+    job.cos_scale = cos_scale;
+    job.sin_scale = sin_scale;
+    job.scales = !is_one(cos_scale) || !is_one(sin_scale);
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
   }
+};
+
+template <class Real>
+using Pass = void(const Rotation<Real>* job, Index first);
+
+// The loops of one path for one span.
+template <class Real>
+struct Loops {
+  Pass<Real>* any;
+  // These need rows whose `to_sin` is `half_row_bytes`.
+  Pass<Real>* with_coarse;
+  void (*token)(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos, const Byte* coarse,
+                Real cos_scale, Real sin_scale);  // Null for most spans.
+};
+
+// Spans of 32, 64 and 128 pairs have loops of their own. A path has a slot for each, after one for all other spans.
+inline constexpr Index slots_per_path = 4, path_count = 6;
+constexpr Index loop_slot(Path path, Index pairs) {
+  return static_cast<Index>(path) * slots_per_path + (pairs == 32 || pairs == 64 ? pairs / 32 : (pairs == 128 ? 3 : 0));
+}
+
+template <class Real>
+struct LoopTable {
+  Loops<Real> at[path_count * slots_per_path];
 };
 
 // Whether `Rotator` covers a span of this many bytes of cos in one pass.
 inline bool takes_one_pass(Index half_row, Index vector_bytes) {
-  return half_row <= 3 * vector_bytes || half_row == 4 * vector_bytes || half_row == 8 * vector_bytes;
+  return half_row <= 4 * vector_bytes || half_row == 8 * vector_bytes;
 }
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
-template <class Real>
 struct RotatorFacts {
-  void (*rotate)(Path, const Rotation<Real>&);
   Index from_size, to_size;
   bool split, per_element;
 };
 
 // A span shorter than any vector, which no published model has, is copied out to the width of one and back.
 template <class Real>
-ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const RotatorFacts<Real>& facts) {
+ROPEKIT_COLD void rotate_padded(const Rotation<Real>& job, Pass<Real>* rotate, RotatorFacts facts) {
   constexpr Index pairs = widest_vector / size_of<Real>, room = 2 * widest_vector, most_heads = 4;
   // Copies both elements of each pair between spans of `to_pairs` and `from_pairs` pairs.
   const auto copy = [&](Byte* to, Index to_pairs, const Byte* from, Index from_pairs, Index size) {
@@ -81,7 +104,7 @@ ROPEKIT_COLD void rotate_padded(Path path, const Rotation<Real>& job, const Rota
       padded.count = {1, heads};
       for (Index i = 0; i < heads; ++i)
         copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, facts.from_size);
-      facts.rotate(path, padded);
+      rotate(&padded, 0);
       for (Index i = 0; i < heads; ++i)
         copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, facts.to_size);
     }
@@ -92,42 +115,39 @@ template <class From, class To, RopeKind Kind, RowForm Form>
 struct Rotator {
   using Real = RealOf<From>;
 
-  ROPEKIT_NOINLINE static void rotate(Path path, const Rotation<Real>& job);
-  // Null unless the span is 64 or 128 wide and fits one pass. Its `head_stride` counts elements, on both sides.
-  ROPEKIT_NOINLINE static TokenLoop* token_loop(Path path, Index pairs);
+  // By `loop_slot`. The slots of a path that this build lacks are empty.
+  static const LoopTable<Real> loops;
 
  private:
-  static constexpr RotatorFacts<Real> facts{rotate, size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf,
-                                            Form == RowForm::PerElement};
-
   // Eight steps of a row overflow 16 registers, but filling a destination in one pass gains more than that loses.
   static constexpr Index most_steps = Form == RowForm::PerPair ? 8 : 4;
 
   // Returns how many pairs its steps hold.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
-  ROPEKIT_INLINE static Index pass(const Rotation<Real>& job, Index first) {
-    L::template enter<Rotate<From, To, Kind, Form, Steps, Fits>>(&job, first);
+  ROPEKIT_INLINE static Index pass(const Rotation<Real>* job, Index first) {
+    L::template enter<Rotate<From, To, Kind, Form, Steps, Fits>>(job, first);
     return Steps * lanes_of<L, Real>;
   }
 
   // Takes as many steps at a time as it can, but never leaves less than one for the last pass.
   template <class L>
-  ROPEKIT_NOINLINE static void cover(Path path, const Rotation<Real>& job) {
+  ROPEKIT_NOINLINE static void cover(const Rotation<Real>* job, Index first) {
     constexpr Index lanes = lanes_of<L, Real>;
-    if (job.pairs < lanes) {
-      if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(path, job);
-      return rotate_padded(path, job, facts);
+    if (job->pairs < lanes) {
+      if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(job, first);
+      return rotate_padded<Real>(
+          *job, cover<L>, {size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, Form == RowForm::PerElement});
     }
-    for (Index first = 0, left = job.pairs; left > 0; left = job.pairs - first) {
+    for (Index left = job->pairs; left > 0; left = job->pairs - first) {
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
       if (fits(most_steps)) {
         first += pass<L, most_steps>(job, first);
       } else if (fits(4)) {
         first += pass<L, 4>(job, first);
-      } else if (left > 2 * lanes && left <= 3 * lanes) {
+      } else if (left > 3 * lanes && left < 4 * lanes) {
+        first += pass<L, 4, Fit::Overlapping>(job, first);
+      } else if (left > 2 * lanes) {
         first += pass<L, 3, Fit::Overlapping>(job, first);
-      } else if (fits(2)) {
-        first += pass<L, 2>(job, first);
       } else {
         first += left > lanes ? pass<L, 2, Fit::Overlapping>(job, first) : pass<L, 1>(job, first);
       }
@@ -135,38 +155,31 @@ struct Rotator {
   }
 
   template <class L, Index Pairs>
-  static constexpr TokenLoop* token_loop_for() {
-    if constexpr (Form == RowForm::PerPair && Pairs <= 8 * lanes_of<L, Real>)
-      return L::template enter<RotateToken<From, To, Kind, Pairs>>;
-    return nullptr;
+  static constexpr void fill_slot(LoopTable<Real>& table, Path path) {
+    constexpr Index steps = Pairs / lanes_of<L, Real>;
+    Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
+    slot = {cover<L>, cover<L>, nullptr};
+    if constexpr (steps > 0 && steps <= most_steps && Form != RowForm::PerElement && L::path != Path::Portable) {
+      slot.with_coarse = L::template enter<Rotate<From, To, Kind, Form, steps, Fit::WholeSpan>>;
+      if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
+    }
   }
 
-  // The commonest heads skip even the set-up of that loop.
-  template <class L>
-  ROPEKIT_INLINE static void enter(Path path, const Rotation<Real>& job) {
-    if constexpr (Form != RowForm::PerElement && L::registers > 16) {
-      if (job.coarse != nullptr && job.pairs == 4 * lanes_of<L, Real>) return void(pass<L, 4, Fit::WholeSpan>(job, 0));
-      if (job.coarse != nullptr && job.pairs == 2 * lanes_of<L, Real>) return void(pass<L, 2, Fit::WholeSpan>(job, 0));
-    }
-    cover<L>(path, job);
+  template <class... Layer>
+  static constexpr LoopTable<Real> table_for(LayerList<Layer...> /*layers*/) {
+    LoopTable<Real> table{};
+    (fill_slots<typename Layer::template Storing<To>, 0, 32, 64, 128>(table, Layer::path), ...);
+    return table;
+  }
+  template <class L, Index... Pairs>
+  static constexpr void fill_slots(LoopTable<Real>& table, Path path) {
+    (fill_slot<L, Pairs>(table, path), ...);
   }
 };
 
 // Defined out of the class, so that a program of many units can compile it once, with `extern template`.
 template <class From, class To, RopeKind Kind, RowForm Form>
-void Rotator<From, To, Kind, Form>::rotate(Path path, const Rotation<Real>& job) {
-  on_layer<To>(path, [&](auto layer) ROPEKIT_LAMBDA { enter<decltype(layer)>(path, job); });
-}
-
-template <class From, class To, RopeKind Kind, RowForm Form>
-TokenLoop* Rotator<From, To, Kind, Form>::token_loop(Path path, Index pairs) {
-  TokenLoop* found = nullptr;
-  on_layer<To>(path, [&](auto layer) ROPEKIT_LAMBDA {
-    if (pairs == 32) found = token_loop_for<decltype(layer), 32>();
-    if (pairs == 64) found = token_loop_for<decltype(layer), 64>();
-  });
-  return found;
-}
+const LoopTable<RealOf<From>> Rotator<From, To, Kind, Form>::loops = table_for(Layers{});
 
 }  // namespace detail
 ROPEKIT_NAMESPACE_END

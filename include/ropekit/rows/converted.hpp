@@ -11,7 +11,8 @@ namespace detail {
 template <class Real>
 struct MultiplyRows {
   template <class L>
-  ROPEKIT_INLINE static void run(Run now, Run undone, Index pairs, Byte* out) {
+  ROPEKIT_INLINE static void run(const Run* runs, Index pairs, Byte* out) {
+    const Run now = runs[0], undone = runs[1];
     const Index to_sin = half_row_bytes<Real>(pairs);
     for (Index token = 0; token < undone.tokens; ++token, out += 2 * to_sin) {
       for_each_vector<lanes_of<L, Real>>(
@@ -29,7 +30,7 @@ template <class Old, class New>
 struct ConvertedRows {
   using Real = typename New::Real;
   static constexpr bool is_rotation = New::is_rotation, has_padding = New::has_padding;
-  static constexpr bool may_look_up = false, may_be_per_element = false, needs_spare = true;
+  static constexpr bool may_look_up = false, may_all_lie_ready = false, may_be_per_element = false, needs_spare = true;
   static constexpr Index scratch_rows = 1;
 
   Old old_rows;
@@ -40,7 +41,7 @@ struct ConvertedRows {
   static bool per_element() { return false; }
 
   template <class Report>
-  bool check(Report& report, Index batch, Index seq) {
+  ROPEKIT_INLINE bool check(Report& report, Index batch, Index seq) {
     const Geometry &a = old_geometry, &b = geometry;
     if (!check_alive(report, a)) return false;
     if (new_rows.per_element())
@@ -54,18 +55,19 @@ struct ConvertedRows {
   }
 
   template <class Visit>
-  bool all_arrays(const Visit& visit) const {
+  ROPEKIT_INLINE bool all_arrays(const Visit& visit) const {
     return old_rows.all_arrays(visit) && new_rows.all_arrays(visit);
   }
 
-  Run run(Index batch, Index token, Index seq, Index most, RowScratch scratch) const {
+  ROPEKIT_INLINE Run run(Index batch, Index token, Index seq, Index most, RowScratch scratch) const {
     const Index stride = 2 * half_row_bytes<Real>(geometry.pairs);
-    const Run now = new_rows.run(batch, token, seq, smaller(most, scratch.bytes / stride), scratch);
+    const Run now = new_rows.run(batch, token, seq, most == 1 ? 1 : smaller(most, scratch.bytes / stride), scratch);
     if (now.cos == nullptr) return now;
     Run undone = old_rows.run(batch, token, seq, now.tokens, {scratch.spare, scratch.bytes, nullptr});
     if (undone.cos == nullptr) return undone;
     undone.backwards = true;
-    run_job<MultiplyRows<Real>>(geometry.path, now, undone, geometry.pairs, scratch.data);
+    const Run runs[] = {now, undone};
+    run_job<MultiplyRows<Real>>(geometry.path, &runs[0], geometry.pairs, scratch.data);
     return {scratch.data, nullptr, stride / 2, stride, undone.tokens, false};
   }
 };

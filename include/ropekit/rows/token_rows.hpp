@@ -32,6 +32,9 @@ struct Domain {
 
 inline constexpr const char* outgrown_frequencies = "the frequencies that sequence_length chose hold no further";
 
+// As many as a decode step has, with speculation or a small batch.
+inline constexpr Index few_tokens = 8;
+
 // Space in which rows are made.
 struct RowScratch {
   Byte* data;
@@ -45,6 +48,7 @@ struct TokenRows {
   using Real = typename Source::Real;
   static constexpr bool is_rotation = Source::is_rotation, has_padding = Padding;
   static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation, needs_spare = false;
+  static constexpr bool may_all_lie_ready = may_look_up && !is_a<PerAxis, Positions>;
   // How many rows each token may need in scratch space. A row with a value per element counts twice, unless it is
   // of doubles, which are read where they lie.
   static constexpr Index scratch_rows =
@@ -71,7 +75,8 @@ struct TokenRows {
                  : PositionRange{"position", domain.lowest, domain.highest, domain.reason, Padding};
     if (!check_position_count(report, positions, tokens, range.name)) return false;
     if constexpr (is_a<PositionList, Positions> && may_look_up) {
-      unbroken = stretch_length<step>(positions.data, positions.count) == positions.count;
+      unbroken =
+          positions.count > few_tokens && stretch_length<step>(positions.data, positions.count) == positions.count;
     }
     return check_position_values(report, positions, tokens, range, unbroken);
   }
@@ -89,15 +94,19 @@ struct TokenRows {
     return true;
   }
 
-  ROPEKIT_INLINE bool all_lie_ready() const { return !is_a<PerAxis, Positions> && source.looks_up(); }
+  ROPEKIT_INLINE bool all_lie_ready() const { return may_all_lie_ready && source.looks_up(); }
 
   // The run that starts at a token if its rows lie ready in memory, or else one of no tokens.
   ROPEKIT_INLINE Run look_up(Index batch, Index token, Index seq, [[maybe_unused]] Index most) const {
     const Index index = batch * batch_step(positions, seq) + token;
     if (Padding && is_negative(positions, index)) return {nullptr, nullptr, 0, 0, 1, false};
     if constexpr (may_look_up) {
-      if (is_ready(index))
-        return source.look_up(static_cast<Index>(positions.at(index, 0)), stretch(index, most), step);
+      if (is_ready(index)) {
+        const Index tokens = stretch(index, most);
+        // The processor cannot guess where unrelated positions lead.
+        if (is_a<PositionList, Positions> && tokens == 1 && most > few_tokens) ask_for_row(index + 2);
+        return source.look_up(static_cast<Index>(positions.at(index, 0)), tokens, step);
+      }
     }
     return {};
   }
@@ -109,6 +118,16 @@ struct TokenRows {
       if (ready.tokens == 0) return write_run(batch * batch_step(positions, seq) + token, most, scratch);
     }
     return ready;
+  }
+
+  // Asks the caches for a row that lies ready.
+  ROPEKIT_INLINE void ask_for_row(Index index) const {
+    if (Padding && is_negative(positions, index)) return;
+    const Run row = source.look_up(static_cast<Index>(positions.at(index, 0)), 1, step);
+    for (Index at = 0; at < source.row_bytes() / 2; at += 64) {
+      prefetch<1>(row.cos, at);
+      prefetch<1>(row.cos, at + row.to_sin);
+    }
   }
 
  private:
@@ -135,7 +154,7 @@ struct TokenRows {
     return most;
   }
 
-  Run write_run(Index index, Index most, RowScratch scratch) const {
+  ROPEKIT_INLINE Run write_run(Index index, Index most, RowScratch scratch) const {
     const Index stride = source.row_bytes();
     Run made{scratch.data, nullptr, stride / 2, stride, 1, false};
     source.write(positions, index, scratch.data);

@@ -25,7 +25,7 @@ struct Avx2 {
 
   static constexpr Path path = Path::Avx2;
   static bool runs_here() { return host_features().avx2; }
-  static constexpr Tuning tuning{sizeof(F32), {4, 1024}, {4, 2048}};
+  static constexpr Tuning tuning{sizeof(F32), {2048, 1024}, {2048, 2048}};
   static constexpr Index registers = 16;
   using Narrower = Avx2;
   template <class T>
@@ -54,9 +54,7 @@ struct Avx2 {
 
   ROPEKIT_AVX2 static void store(As<float>, Byte* to, const F32& a) {
     _mm256_storeu_ps(reinterpret_cast<float*>(to), a.v);
-#ifdef ROPEKIT_GNU
-    __asm__ volatile("" ::: "memory");  // Keeps stores in rising order, in which Zen merges those to one line.
-#endif
+    keep_store_order();
   }
   ROPEKIT_AVX2 static void store(As<double>, Byte* to, const F64& a) {
     store(As<float>{}, to, F32(_mm256_castpd_ps(a.v)));

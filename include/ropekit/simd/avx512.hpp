@@ -24,7 +24,7 @@ struct Avx512 {
 
   static constexpr Path path = Path::Avx512;
   static bool runs_here() { return host_features().avx512; }
-  static constexpr Tuning tuning{sizeof(F32), {8, 2048}, {2, 8192}};
+  static constexpr Tuning tuning{sizeof(F32), {1024, 2048}, {1024, 8192}};
   static constexpr Index registers = 32;
   using Narrower = Avx2;
   template <class T>
@@ -54,8 +54,13 @@ struct Avx512 {
     return _mm512_maskz_cvtepi8_epi32(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
 
-  ROPEKIT_AVX512 static void store(As<float>, Byte* to, const F32& a) { _mm512_storeu_ps(to, a.v); }
-  ROPEKIT_AVX512 static void store(As<double>, Byte* to, const F64& a) { _mm512_storeu_pd(to, a.v); }
+  ROPEKIT_AVX512 static void store(As<float>, Byte* to, const F32& a) {
+    _mm512_storeu_ps(to, a.v);
+    keep_store_order();
+  }
+  ROPEKIT_AVX512 static void store(As<double>, Byte* to, const F64& a) {
+    store(As<float>{}, to, F32(_mm512_castpd_ps(a.v)));
+  }
   ROPEKIT_AVX512 static void store(As<float>, Byte* to, const F64& a) {
     _mm256_storeu_ps(reinterpret_cast<float*>(to), _mm512_maskz_cvtpd_ps(0xff, a.v));
   }

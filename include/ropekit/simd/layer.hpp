@@ -48,7 +48,8 @@ inline constexpr Index widest_vector = 64;
 // How a layer's processors like a large tensor to be walked; call/schedule.hpp uses it.
 struct Tuning {
   struct Walk {
-    Index lockstep_heads;  // With heads first, how many share each row. More save arithmetic, but add memory streams.
+    // With heads first, how many bytes of heads share each row. More save arithmetic, but add memory streams.
+    Index lockstep_bytes;
     Index prefetch_bytes;  // How far ahead to ask for the source, or 0.
   };
   Index vector_bytes;

@@ -28,7 +28,7 @@ struct Neon {
   static bool runs_here() { return true; }
   // A head takes four times the instructions that it does with AVX-512, which leaves the processor's own prefetcher
   // time to keep up and makes a shared row worth more.
-  static constexpr Tuning tuning{sizeof(F32), {8, 0}, {4, 0}};
+  static constexpr Tuning tuning{sizeof(F32), {4096, 0}, {2048, 0}};
   static constexpr Index registers = 32;
   using Narrower = Neon;
   template <class T>

@@ -1,7 +1,7 @@
 // The x86 intrinsics, whatever flags the user compiles with.
 #pragma once
 
-#include "../host/compiler.hpp"
+#include "../host/bits.hpp"
 
 #ifdef ROPEKIT_X86
 #include <immintrin.h>
@@ -30,6 +30,19 @@
 #else
 #define ROPEKIT_KEEP_IN_REGISTER(raw)
 #endif
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// Follows a store, so that compilers leave stores in rising order, in which Zen takes them fastest.
+ROPEKIT_INLINE void keep_store_order() {
+#ifdef ROPEKIT_GNU
+  __asm__ volatile("" ::: "memory");
+#endif
+}
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END
 
 #define ROPEKIT_AVX2 ROPEKIT_TARGET("avx2,fma,f16c")
 #define ROPEKIT_AVX512 ROPEKIT_TARGET("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl")

@@ -1,0 +1,35 @@
+// Writing a destination that is too large for the caches. An ordinary store first reads its cache line from memory,
+// and these stores do not.
+#pragma once
+
+#include "walk.hpp"
+
+ROPEKIT_NAMESPACE_BEGIN
+namespace detail {
+
+// Their addresses and sizes are multiples of this, as malloc's are.
+inline constexpr Index stream_unit = 16;
+
+#ifdef ROPEKIT_X86
+inline constexpr bool can_stream = true;
+
+// Copies `lines` packed stretches of `bytes` each to addresses that are `stride` apart.
+inline void stream_out(const Byte* from, Byte* to, Index lines, Index bytes, Index stride) {
+  for (Index line = 0; line < lines; ++line, from += bytes) {
+    auto* out = reinterpret_cast<__m128i*>(to + line * stride);
+    const auto* in = reinterpret_cast<const __m128i*>(from);
+    ROPEKIT_UNROLL
+    for (Index i = 0; i < bytes / stream_unit; ++i) _mm_stream_si128(out + i, _mm_load_si128(in + i));
+  }
+}
+
+// Until this, another thread could see later stores and not those.
+inline void finish_streaming() { _mm_sfence(); }
+#else  // Arm processors skip the read by themselves.
+inline constexpr bool can_stream = false;
+void stream_out(const Byte* from, Byte* to, Index lines, Index bytes, Index stride);
+void finish_streaming();
+#endif
+
+}  // namespace detail
+ROPEKIT_NAMESPACE_END
