@@ -1,8 +1,8 @@
 // The calls that RotaryEmbedding, ComputedRope and TableRope share.
 #pragma once
 
-#include "call/call.hpp"
 #include "call/mistakes.hpp"
+#include "call/prepared.hpp"
 #include "rows/converted.hpp"
 #include "rows/write.hpp"
 

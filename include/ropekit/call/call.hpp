@@ -65,10 +65,10 @@ struct Call {
   }
 
   // Runs one head of a call that has been checked.
-  ROPEKIT_INLINE void run_head(Index batch, Index head, Index token) const {
+  ROPEKIT_NOINLINE void run_head(Index batch, Index head, Index token) const {
     if (Glance glance; ROPEKIT_UNLIKELY(!check_alive(glance, geometry))) require_alive();
     if constexpr (stages) {
-      walk_head(batch, head, token);
+      walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(Chunk{batch, token, 1, head, 1}); });
     } else {
       turn_token(batch, token, head, 1);
     }
@@ -112,10 +112,6 @@ struct Call {
     walk_share();
   }
   ROPEKIT_NOINLINE void walk_share() const { run_share(); }
-
-  ROPEKIT_NOINLINE void walk_head(Index batch, Index head, Index token) const {
-    walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(Chunk{batch, token, 1, head, 1}); });
-  }
 
   ROPEKIT_COLD void require_alive() const {
     if (Status status; !check_alive(status, geometry)) fail(status.message());
@@ -219,18 +215,6 @@ struct Call {
   }
   ROPEKIT_INLINE Index heads() const { return q.source.heads + (has_k ? last().source.heads : 0); }
   ROPEKIT_INLINE bool is_idle() const { return q.source.batch == 0 || q.source.seq == 0 || heads() == 0; }
-};
-
-// What `prepare` returns.
-template <class Call>
-class PreparedCall {
- public:
-  explicit PreparedCall(const Call& call) : call_(call) { call_.require_valid(); }
-
-  ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const { call_.run_head(batch, head, token); }
-
- private:
-  Call call_;
 };
 
 }  // namespace detail

@@ -26,12 +26,12 @@ struct Pipeline {
   using Input = std::conditional_t<Operand::normed, Real, Unpacked>;
   using Output = std::conditional_t<Operand::packs, Real, To>;
   static constexpr Index most_staged_heads = 64, widest_folded = 256;
-  static constexpr bool may_fold_norm = Operand::normed && !Operand::across_heads && std::is_same_v<Real, float>;
+  static constexpr bool may_fold_norm = Operand::normed && std::is_same_v<Real, float>;
   static constexpr Real weight_offset = std::is_same_v<decltype(Operand::norm), GemmaRmsNorm> ? 1 : 0;
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
   static constexpr Index stream_stage_bytes = 4096;
   // Room for the weights of such a norm, as floats.
-  using WeightRoom = float[may_fold_norm ? widest_folded : 1];
+  using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
 
   const Operand& operand;
   const Rows& rows;
@@ -49,7 +49,12 @@ struct Pipeline {
       // Nothing may need carrying over, and the span must fill the widest vector.
       if (2 * geometry.pairs == source.head_dim && source.head_dim >= 32 && source.head_dim <= widest_folded &&
           !rows.per_element()) {
-        folded_weights = weights_as_floats(geometry.path, operand.norm.weight, source.head_dim, weight_offset, room);
+        const Weights& weights = operand.norm.weight;
+        if constexpr (Operand::across_heads) {  // Its weights are too many to convert.
+          if (weights.type == Weights::Type::Float) folded_weights = static_cast<const Byte*>(weights.data);
+        } else {
+          folded_weights = weights_as_floats(geometry.path, weights, source.head_dim, weight_offset, room);
+        }
       }
     }
     const Index head_bytes = source.head_dim * size_of<Real>;
@@ -71,7 +76,7 @@ struct Pipeline {
     }
     if constexpr (may_stream) {
       streaming = streams(work) && suits_streaming();
-      if (streaming) work.room = stream_stage_bytes / bytes_in<To>(source.head_dim);
+      if (streaming) work.room = 0;
     }
     plan = plan_for(work, tuning);
   }
@@ -104,6 +109,14 @@ struct Pipeline {
     });
   }
 
+  ROPEKIT_INLINE bool carries() const {
+    return (!Operand::in_place || operand.scale() != 1) && operand.source.head_dim != 2 * geometry.pairs;
+  }
+
+  ROPEKIT_INLINE Turner<Kind, Real, Rows::may_be_per_element> turner() const {
+    return {geometry, gain_of(rows, direction), operand.scale(), direction != Direction::Forward, rows.per_element()};
+  }
+
  private:
   template <class T>
   ROPEKIT_INLINE static bool has_heads_first(const View<T>& view) {
@@ -125,7 +138,8 @@ struct Pipeline {
     alignas(widest_vector) Byte stage[stream_stage_bytes];
     const Index head_dim = operand.source.head_dim, head_bytes = bytes_in<To>(head_dim);
     const bool by_token = operand.destination.seq_stride != head_dim;
-    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
+    const Plan piece = within_room(plan, stream_stage_bytes / head_bytes);
+    const auto turn_piece = [&](const Chunk& chunk) ROPEKIT_LAMBDA {
       const Heads<Byte*> to = heads_in(operand.destination, chunk);
       const Index line = (by_token ? chunk.heads : chunk.tokens) * head_bytes;
       turn_heads(run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
@@ -133,12 +147,9 @@ struct Pipeline {
                  geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
       stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, line,
                  by_token ? to.token_stride : to.head_stride);
-    });
+    };
+    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA { for_each_chunk(chunk, piece, turn_piece); });
     finish_streaming();
-  }
-
-  ROPEKIT_INLINE bool carries() const {
-    return (!Operand::in_place || operand.scale() != 1) && operand.source.head_dim != 2 * geometry.pairs;
   }
 
   // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.
@@ -162,10 +173,6 @@ struct Pipeline {
     const Index head_dim = operand.source.head_dim;
     turn_heads(run, heads_in(operand.source, from).readable(), heads_in(operand.written(), to),
                {from.tokens, from.heads}, geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
-  }
-
-  ROPEKIT_INLINE Turner<Kind, Real, Rows::may_be_per_element> turner() const {
-    return {geometry, gain_of(rows, direction), operand.scale(), direction != Direction::Forward, rows.per_element()};
   }
 
   // Padding is only carried over.
@@ -209,10 +216,10 @@ struct Pipeline {
     if constexpr (may_fold_norm) {
       if (folded_weights != nullptr && !padding) {
         if constexpr (Operand::packs) {
-          turn_and_norm(run, in, staged, count);
+          turn_and_norm(run, in, staged, from, shared_factor);
           return pack(to, first, length);
         } else {
-          return turn_and_norm(run, in, heads_in(operand.written(), to), count);
+          return turn_and_norm(run, in, heads_in(operand.written(), to), from, shared_factor);
         }
       }
     }
@@ -276,25 +283,35 @@ struct Pipeline {
     double total = 0;
     for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? plan.heads : heads, 0},
                    [&](const Chunk& chunk) {
-                     run_job<MeasureAll<Unpacked>>(geometry.path, unpack(chunk, 0, head_dim), chunk.heads, head_dim,
-                                                   &total);
+                     const Heads<const Byte*> in = unpack(chunk, 0, head_dim);
+                     run_job<MeasureAll<Unpacked>>(geometry.path, &in, chunk.heads, head_dim, &total);
                    });
-    return static_cast<Real>(1 / std::sqrt(total / static_cast<double>(heads * head_dim) + operand.norm.epsilon));
+    const auto width = static_cast<double>(heads * head_dim);
+    return static_cast<Real>(std::sqrt(width / (total + rounded(width * operand.norm.epsilon))));
   }
 
   ROPEKIT_INLINE void measure(const Heads<const Byte*>& in, HeadCount count, Real* factors) const {
     const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(operand.source.head_dim);
-    run_job<MeasureEach<Unpacked>>(geometry.path, in, count, operand.source.head_dim, rounded(epsilon), factors);
+    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, rounded(epsilon), factors);
   }
 
   ROPEKIT_INLINE void turn_and_norm(const Run& run, const Heads<const Byte*>& in, const Heads<Byte*>& out,
-                                    HeadCount count) const {
-    Real factors[most_staged_heads];
-    measure(in, count, factors);
-    // What is asked for is the next chunk, which will be measured before it is turned.
-    const Index next = count.tokens * count.heads * bytes_in<Unpacked>(operand.source.head_dim);
-    turner().template turn_normed<Unpacked, Output>(
-        run, in, out, count, Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next, folded_weights, factors);
+                                    const Chunk& chunk, [[maybe_unused]] const Real& shared_factor) const {
+    const HeadCount count{chunk.tokens, chunk.heads};
+    const Index head_dim = operand.source.head_dim;
+    // What is asked for is what will be measured next.
+    const Index next =
+        Operand::across_heads ? in.token_stride : count.tokens * count.heads * bytes_in<Unpacked>(head_dim);
+    const Index ahead = Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next;
+    if constexpr (Operand::across_heads) {
+      turner().template turn_normed<Unpacked, Output, RowForm::NormedAcross>(
+          run, in, out, count, ahead, folded_weights + chunk.head * head_dim * size_of<Real>, &shared_factor);
+    } else {
+      Real factors[most_staged_heads];
+      measure(in, count, factors);
+      turner().template turn_normed<Unpacked, Output, RowForm::Normed>(run, in, out, count, ahead, folded_weights,
+                                                                       factors);
+    }
   }
 
   // Writes the chunk's normed heads to the stage.
@@ -308,9 +325,12 @@ struct Pipeline {
     Weighting<Real> by{factors, static_cast<const Byte*>(weights.data), 0, weight_offset,
                        Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next};
     if constexpr (Operand::across_heads) {
-      for (Index head = 0; head < chunk.heads; ++head) factors[head] = shared_factor;
+      factors[0] = shared_factor;
       by.weights_stride = head_dim * weight_bytes(weights);
       by.weights += chunk.head * by.weights_stride;
+      if (in.head_stride == bytes_in<Unpacked>(head_dim))  // Heads that lie side by side are one long head.
+        return weigh<Unpacked>(geometry.path, weights.type, in, {1, 1}, chunk.heads * head_dim, by, scratch.stage);
+      for (Index head = 1; head < chunk.heads; ++head) factors[head] = shared_factor;
     } else {
       measure(in, count, factors);
     }

@@ -63,6 +63,14 @@ ROPEKIT_INLINE bool streams(const Workload& work) {
   return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
 }
 
+// The same plan with chunks of at most `room` heads.
+ROPEKIT_INLINE Plan within_room(Plan plan, Index room) {
+  if (plan.tokens * plan.heads <= room) return plan;
+  plan.heads = smaller(plan.heads, room);
+  plan.tokens = room / plan.heads;
+  return plan;
+}
+
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = streams(work) ? tuning.streaming : tuning.cached;
@@ -75,11 +83,7 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
     plan.tokens = streams(work) ? 512 : 16;
     if (!streams(work)) plan.prefetch_bytes = 0;
   }
-  if (work.room != 0 && plan.tokens * plan.heads > work.room) {
-    plan.heads = smaller(plan.heads, work.room);
-    plan.tokens = work.room / plan.heads;
-  }
-  return plan;
+  return work.room == 0 ? plan : within_room(plan, work.room);
 }
 
 // Cuts a chunk into those that the plan allows: all the heads of the first tokens, then those of the next.

@@ -18,6 +18,8 @@ ROPEKIT_INLINE auto heads_in(const View<T>& view, const Chunk& chunk) {
                                               bytes_in<T>(view.seq_stride)};
 }
 
+constexpr RopeKind kind_or(RopeKind fixed, RopeKind otherwise) { return fixed == RopeKind::Unset ? otherwise : fixed; }
+
 // What all the chunks of one tensor share. `Kind` is Unset if the pairing is known only at run time.
 template <RopeKind Kind, class Real, bool MayBePerElement>
 struct Turner {
@@ -34,23 +36,16 @@ struct Turner {
     if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && ROPEKIT_LIKELY(loops.token != nullptr) &&
         (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&
         (std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) == to.head_stride) {
-      return loops.token(from.data, to.data, count.heads, stride, run.cos, run.coarse, cos_scale(), sin_scale(run));
+      const Scales<Real> by = scales(run.backwards);
+      return loops.token(from.data, to.data, count.heads, stride, run.cos, run.coarse, by.cos, by.sin);
     }
     Rotation<Real> job;
     describe(job, run, from, to, count, prefetch_bytes);
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
-  template <class From, class To>
-  ROPEKIT_INLINE const Loops<Real>& loops_for() const {
-    if constexpr (MayBePerElement) {
-      if (per_element) return loops_of<From, To, RowForm::PerElement>();
-    }
-    return loops_of<From, To, RowForm::PerPair>();
-  }
-
   // The same with a norm, whose weights and factor for each head have been worked out.
-  template <class From, class To>
+  template <class From, class To, RowForm Form>
   ROPEKIT_INLINE void turn_normed(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
                                   HeadCount count, Index prefetch_bytes, const Byte* weights,
                                   const Real* factors) const {
@@ -58,7 +53,7 @@ struct Turner {
     describe(job, run, from, to, count, prefetch_bytes);
     job.weights = weights;
     job.norms = factors;
-    const Loops<Real>& loops = loops_of<From, To, RowForm::Normed>();
+    const Loops<Real>& loops = loops_of<From, To, Form>();
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
@@ -71,7 +66,21 @@ struct Turner {
     carry<From, To>(geometry.path, from, to, count, offset + 2 * geometry.pairs, length, static_cast<Real>(head_scale));
   }
 
+  ROPEKIT_INLINE Scales<Real> scales(bool run_is_backwards) const {
+    const auto scale = static_cast<Real>(gain * head_scale);
+    const bool backwards = run_is_backwards != turns_back;
+    return {scale, backwards ? -scale : scale, backwards || !is_one(scale)};
+  }
+
  private:
+  template <class From, class To>
+  ROPEKIT_INLINE const Loops<Real>& loops_for() const {
+    if constexpr (MayBePerElement) {
+      if (per_element) return loops_of<From, To, RowForm::PerElement>();
+    }
+    return loops_of<From, To, RowForm::PerPair>();
+  }
+
   // Fills in all but what a norm adds.
   ROPEKIT_INLINE void describe(Rotation<Real>& job, const Run& run, const Heads<const Byte*>& from,
                                const Heads<Byte*>& to, HeadCount count, Index prefetch_bytes) const {
@@ -88,21 +97,14 @@ struct Turner {
     job.coarse = run.coarse;
     job.to_sin = run.to_sin;
     job.row_stride = run.stride;
-    job.cos_scale = cos_scale();
-    job.sin_scale = sin_scale(run);
-    job.scales = run.backwards != turns_back || !is_one(cos_scale());
+    job.scales = scales(run.backwards);
     job.prefetch_bytes = prefetch_bytes;
-  }
-
-  ROPEKIT_INLINE Real cos_scale() const { return static_cast<Real>(gain * head_scale); }
-  ROPEKIT_INLINE Real sin_scale(const Run& run) const {
-    return run.backwards != turns_back ? -cos_scale() : cos_scale();
   }
 
   template <class From, class To, RowForm Form>
   ROPEKIT_INLINE const Loops<Real>& loops_of() const {
-    constexpr RopeKind first = Kind == RopeKind::Unset ? RopeKind::SplitHalf : Kind;
-    constexpr RopeKind second = Kind == RopeKind::Unset ? RopeKind::Interleaved : Kind;
+    constexpr RopeKind first = kind_or(Kind, RopeKind::SplitHalf);
+    constexpr RopeKind second = kind_or(Kind, RopeKind::Interleaved);
     return (geometry.kind == first ? Rotator<From, To, first, Form>::loops : Rotator<From, To, second, Form>::loops)
         .at[geometry.slot];
   }

@@ -7,19 +7,6 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-// Reduces many short lists at once, at a fraction of the shuffles that one at a time would take. Lane i of the result
-// combines values i * Count to (i + 1) * Count of the vectors `vector_at(first)`, `vector_at(first + 1)`, ...
-template <class L, Index Count, class VectorAt, class Combine>
-ROPEKIT_INLINE auto combine_neighbours(Index first, const VectorAt& vector_at, const Combine& combine) {
-  if constexpr (Count == 1) {
-    return vector_at(first);
-  } else {
-    const auto both = L::unzip(combine_neighbours<L, Count / 2>(first, vector_at, combine),
-                               combine_neighbours<L, Count / 2>(first + Count / 2, vector_at, combine));
-    return reordered<L, true, false>(combine(both.first, both.second));
-  }
-}
-
 template <class T>
 struct Unpack;
 template <class T>

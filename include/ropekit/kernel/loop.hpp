@@ -11,6 +11,13 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+// What a row is multiplied by: the gain and the caller's scale, and for `sin` the direction too.
+template <class Real>
+struct Scales {
+  Real cos, sin;
+  bool needed;  // Whether either is not 1.
+};
+
 // What the loop is given: some heads of some tokens of one run. The source may be the destination.
 template <class Real>
 struct Rotation {
@@ -19,12 +26,11 @@ struct Rotation {
   HeadCount count;
   Index pairs, span_pairs;  // How many pairs turn, and how many the span has. They differ only for a section of one.
   const Byte *cos, *coarse;
-  Index to_sin, row_stride;   // These four are the run's.
-  Real cos_scale, sin_scale;  // The gain and the caller's scale, and for `sin_scale` the direction too.
-  bool scales;                // Whether either is not 1.
+  Index to_sin, row_stride;  // These four are the run's.
+  Scales<Real> scales;
   Index prefetch_bytes;
-  const Byte* weights;  // For RowForm::Normed: a Real for each element of the span,
-  const Real* norms;    // and one for each head of each token.
+  const Byte* weights;  // With a norm: a Real for each element of the span, or across heads of every head's span,
+  const Real* norms;    // and one for each head of each token, or across heads a single one.
 };
 
 // What the loop multiplies by.
@@ -32,6 +38,7 @@ enum class RowForm {
   PerPair,     // A cos and a sin for each pair.
   PerElement,  // A cos and a sin for each element, laid out as a head is.
   Normed,      // `PerPair`, times a norm's weights, which then cost nothing for each head, and its factor for the head.
+  NormedAcross,  // `PerPair`, after a norm whose weights differ from head to head. For one token.
 };
 
 // How a pass's steps lie in the span.
@@ -56,6 +63,7 @@ class RotationLoop {
   using Source = Format<L, From>;
   using Destination = Format<L, To>;
   static constexpr bool per_element = Form == RowForm::PerElement, normed = Form == RowForm::Normed;
+  static constexpr bool across = Form == RowForm::NormedAcross, same_for_both = Form == RowForm::PerPair || across;
   static constexpr bool split = Kind == RopeKind::SplitHalf;
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
@@ -69,7 +77,7 @@ class RotationLoop {
 
   // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own.
   struct Factors {  // NOLINT(bugprone-reserved-identifier): about a name in the assignment that Clang generates.
-    Angles<V> of[Form == RowForm::PerPair ? 1 : 2];
+    Angles<V> of[same_for_both ? 1 : 2];
   };
 
   // Where a head's first `a` is, and in a split span its first `b`.
@@ -77,6 +85,7 @@ class RotationLoop {
     Two<const Byte*> from;
     Two<Byte*> to;
     V norm;
+    Two<const Byte*> weights;
   };
 
  public:
@@ -95,7 +104,7 @@ class RotationLoop {
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
     // One register serves for the flag and for finding the scales.
     constexpr bool one_token = Fits == Fit::WholeToken;
-    const Rotation<Real>* scaled_job = one_token ? nullptr : opaque(job.scales ? &job : nullptr);
+    const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
     const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.coarse != nullptr);
     if constexpr (whole) first = 0;
 
@@ -109,6 +118,9 @@ class RotationLoop {
     const Byte* from = job.from.data + first * from_step;
     Byte* to = job.to.data + first * to_step;
     [[maybe_unused]] const Real* norms = normed ? job.norms : nullptr;
+    const Real shared_norm = across ? *job.norms : 1;
+    const Byte* weights = normed || across ? job.weights + first * pitch * size_of<Real> : cos;
+    const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
     for (Index tokens = job.count.tokens;;) {
       Factors row[Steps];
       const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
@@ -118,8 +130,8 @@ class RotationLoop {
           row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(step));
         });
       }
-      if (ROPEKIT_UNLIKELY(one_token ? job.scales : scaled_job != nullptr))
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job : *scaled_job); });
+      if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
       if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
@@ -128,15 +140,16 @@ class RotationLoop {
       }
 
       if constexpr (normed) {
-        const auto weights = place(opaque(job.weights + first * pitch * size_of<Real>), gap * size_of<Real>);
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(weights, pair_at(step))); });
+        const auto placed = place(opaque(weights), gap * size_of<Real>);
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
       }
 
-      for (Index left = heads;; from += from_stride, to += to_stride) {
+      for (Index left = heads;; from += from_stride, to += to_stride, weights += weights_stride) {
         from = opaque(from);
         to = opaque(to);
-        turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : 1)}, row, last,
-                  ahead);
+        turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
+                   across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
+                  row, last, ahead);
         if (--left == 0) break;
       }
       if (--tokens == 0) return;
@@ -160,7 +173,7 @@ class RotationLoop {
     }
     [[maybe_unused]] Two<V> end, seconds[Steps / 2 + 1];
     // The overlapping step must read before its neighbour writes.
-    if constexpr (overlaps) end = turn(head, load<From>(head.from, last), row[in_line]);
+    if constexpr (overlaps) end = turn(head, last, load<From>(head.from, last), row[in_line]);
     const auto store_seconds = [&](Index i) ROPEKIT_LAMBDA {
       Destination::store_two(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
     };
@@ -171,14 +184,14 @@ class RotationLoop {
       if constexpr (split) {
         Two<V> a = Source::load_two(head.from.first + pair * from_step),
                b = Source::load_two(head.from.second + pair * from_step);
-        Two<V> low = turn(head, {a.first, b.first}, row[2 * i]),
-               high = turn(head, {a.second, b.second}, row[2 * i + 1]);
+        Two<V> low = turn(head, pair, {a.first, b.first}, row[2 * i]),
+               high = turn(head, pair + lanes, {a.second, b.second}, row[2 * i + 1]);
         Destination::store_two(head.to.first + pair * to_step, low.first, high.first);
         seconds[i] = {low.second, high.second};
         if constexpr (!holds_seconds) store_seconds(i);
       } else {
-        Two<V> low = turn(head, load<From>(head.from, pair), row[2 * i]),
-               high = turn(head, load<From>(head.from, pair + lanes), row[2 * i + 1]);
+        Two<V> low = turn(head, pair, load<From>(head.from, pair), row[2 * i]),
+               high = turn(head, pair + lanes, load<From>(head.from, pair + lanes), row[2 * i + 1]);
         store(head.to, pair, low);
         store(head.to, pair + lanes, high);
       }
@@ -187,7 +200,7 @@ class RotationLoop {
     constexpr Index odd = in_line - 1;
     if constexpr (holds_seconds) {
       [[maybe_unused]] Two<V> single;
-      if constexpr (in_line % 2 != 0) single = turn(head, load<From>(head.from, odd * lanes), row[odd]);
+      if constexpr (in_line % 2 != 0) single = turn(head, odd * lanes, load<From>(head.from, odd * lanes), row[odd]);
       if constexpr (in_line % 2 != 0) store_at<L, To>(head.to.first, odd * lanes, single.first);
       if constexpr (overlaps) store_at<L, To>(head.to.first, last, end.first);
       repeat<in_line / 2>(store_seconds);
@@ -195,14 +208,19 @@ class RotationLoop {
       if constexpr (overlaps) store_at<L, To>(head.to.second, last, end.second);
     } else {
       if constexpr (in_line % 2 != 0)
-        store(head.to, odd * lanes, turn(head, load<From>(head.from, odd * lanes), row[odd]));
+        store(head.to, odd * lanes, turn(head, odd * lanes, load<From>(head.from, odd * lanes), row[odd]));
       if constexpr (overlaps) store(head.to, last, end);
     }
   }
 
-  ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, Two<V> x, const Factors& factors) {
-    if constexpr (normed) x = {L::mul(x.first, head.norm), L::mul(x.second, head.norm)};
-    const Angles<V>&for_a = factors.of[0], &for_b = factors.of[Form == RowForm::PerPair ? 0 : 1];
+  ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, [[maybe_unused]] Index pair, Two<V> x,
+                                    const Factors& factors) {
+    if constexpr (normed || across) x = {L::mul(x.first, head.norm), L::mul(x.second, head.norm)};
+    if constexpr (across) {
+      Two<V> weights = load<Real>(head.weights, pair);
+      x = {L::mul(x.first, weights.first), L::mul(x.second, weights.second)};
+    }
+    const Angles<V>&for_a = factors.of[0], &for_b = factors.of[same_for_both ? 0 : 1];
     return {L::mul_sub(x.second, for_a.sin, L::mul(x.first, for_a.cos)),
             L::mul_add(x.first, for_b.sin, L::mul(x.second, for_b.cos))};
   }
@@ -240,15 +258,14 @@ class RotationLoop {
     }
   }
 
-  ROPEKIT_INLINE static void scale(Factors& factors, const Rotation<Real>& job) {
+  ROPEKIT_INLINE static void scale(Factors& factors, const Scales<Real>& by) {
     if constexpr (per_element) {  // Turning back transposes each pair's matrix, so its two sines trade places.
-      if (job.sin_scale != job.cos_scale) {
+      if (by.sin != by.cos) {
         factors = {{{factors.of[0].cos, factors.of[1].sin}, {factors.of[1].cos, factors.of[0].sin}}};
       }
     }
     repeat<per_element ? 2 : 1>([&](Index i) ROPEKIT_LAMBDA {
-      factors.of[i] = {L::mul(factors.of[i].cos, L::fill(job.cos_scale)),
-                       L::mul(factors.of[i].sin, L::fill(job.sin_scale))};
+      factors.of[i] = {L::mul(factors.of[i].cos, L::fill(by.cos)), L::mul(factors.of[i].sin, L::fill(by.sin))};
     });
   }
 

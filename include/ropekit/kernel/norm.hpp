@@ -11,8 +11,12 @@ namespace detail {
 
 // Whether a sum of squares is far from both ends of its type's range. If not, `exact_squares` redoes it.
 template <class Real>
-ROPEKIT_INLINE bool is_trusted(Real sum) {
-  return std::is_same_v<Real, double> || (sum > 1e-30F && sum < 1e38F);
+ROPEKIT_INLINE bool is_trusted([[maybe_unused]] Real sum) {
+  if constexpr (std::is_same_v<Real, double>) {
+    return true;
+  } else {  // From 2^-100 to 2^126. One comparison of the bits tests both ends, and for NaN.
+    return bit_cast<std::uint32_t>(sum) - (27U << 23) < (226U << 23);
+  }
 }
 
 template <class T>
@@ -25,61 +29,91 @@ ROPEKIT_COLD double exact_squares(const Byte* head, Index length) {
   return sum;
 }
 
-// A head's sum of squares. Every layer keeps as many partial sums as the widest has lanes, and adds the upper half of
-// them to the lower until one is left, so all get the same bits.
-template <class L, class T>
-ROPEKIT_INLINE RealOf<T> sum_of_squares(const Byte* head, Index length) {
+// Calls `visit(heads, count, sums)` on a vector's worth of heads at a time, with their addresses and each one's sum of
+// squares. Every layer keeps as many partial sums as the widest has lanes, and adds them in the same order, so all get
+// the same bits.
+template <class L, class T, class Visit>
+ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCount count, Index length,
+                                        const Visit& visit) {
   using Real = RealOf<T>;
+  using V = VectorOf<L, Real>;
   constexpr Index partials = widest_vector / size_of<Real>, lanes = lanes_of<L, Real>, parts = partials / lanes;
-  VectorOf<L, Real> sums[parts];
-  repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sums[part] = L::fill(Real{0}); });
-  for_each_vector<partials>(length, false, [&](Index i, auto width) ROPEKIT_LAMBDA {
-    const auto values = source(head + i * size_of<T>, width, size_of<T>);
-    repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
-      auto x = load_at<L, T>(values, part * lanes);
-      sums[part] = L::mul_add(x, x, sums[part]);
-    });
-  });
-  ROPEKIT_UNROLL
-  for (Index half = parts / 2; half > 0; half /= 2) {
-    ROPEKIT_UNROLL
-    for (Index part = 0; part < half; ++part) sums[part] = L::add(sums[part], sums[part + half]);
+  // One sum would wait for itself at every step, so at least four go side by side.
+  constexpr Index abreast = parts < 4 ? 4 / parts : 1;
+  Index token = 0, head = 0;
+  for (Index left = count.tokens * count.heads; left > 0; left -= lanes) {
+    const Byte* heads[lanes];
+    V sums[partials];
+    const Index taken = smaller(left, lanes);
+    Index first = 0;
+    for (; first < taken; first += abreast) {
+      const Byte* in[abreast];
+      repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
+        in[i] = heads[first + i] = from.at(token, head);
+        if (first + i + 1 < left && ++head == count.heads) {  // Spare lanes repeat the last head.
+          head = 0;
+          ++token;
+        }
+      });
+      V own[abreast * parts];
+      repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { own[i] = L::fill(Real{0}); });
+      for_each_vector<partials>(length, false, [&](Index at, auto width) ROPEKIT_LAMBDA {
+        repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
+          const auto values = source(in[i] + at * size_of<T>, width, size_of<T>);
+          repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
+            auto x = load_at<L, T>(values, part * lanes);
+            own[i * parts + part] = L::mul_add(x, x, own[i * parts + part]);
+          });
+        });
+      });
+      repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { sums[first * parts + i] = own[i]; });
+    }
+    visit(heads, taken,
+          combine_neighbours<L, partials>(
+              0, [&](Index i) ROPEKIT_LAMBDA { return sums[smaller(i, first * parts - 1)]; },
+              [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); }));
   }
-  return L::sum(sums[0]);
 }
 
-// Writes each head's 1 / rms to `factors`. `epsilon` has been multiplied by `length`, to go with a sum.
+// Writes each head's 1 / rms to `factors`, and on to the end of the last vector. `epsilon` has been multiplied by
+// `length`, to go with a sum.
 template <class T>
 struct MeasureEach {
   using Real = RealOf<T>;
 
   template <class L>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index length, Real epsilon, Real* factors) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Real epsilon,
+                                 Real* factors) {
     const auto width = static_cast<Real>(length);
-    // The roots get a loop of their own. Behind each long sum, they would keep the next heads from starting.
-    Real* next = factors;
-    for_each_head(count, [&](Index token, Index head)
-                             ROPEKIT_LAMBDA { *next++ = sum_of_squares<L, T>(from.at(token, head), length); });
-    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-      const Byte* in = from.at(token, head);
-      const Real sum = *factors + epsilon;
-      *factors++ = ROPEKIT_LIKELY(is_trusted(sum))
-                       ? std::sqrt(width / sum)
-                       : static_cast<Real>(std::sqrt(width / (exact_squares<T>(in, length) + epsilon)));
-    });
+    for_sums_of_squares<L, T>(
+        *from, count, length, [&](const Byte* const* heads, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+          Real sums[lanes_of<L, Real>];
+          const auto sum = L::add(squares, L::fill(epsilon));
+          store_at<L, Real>(bytes_of(sums), 0, sum);
+          store_at<L, Real>(bytes_of(factors), 0, L::root(L::div(L::fill(width), sum)));
+          for (Index i = 0; i < taken; ++i, ++factors) {
+            if (ROPEKIT_UNLIKELY(!is_trusted(sums[i])))
+              *factors = static_cast<Real>(std::sqrt(width / (exact_squares<T>(heads[i], length) + epsilon)));
+          }
+        });
   }
 };
 
 // Adds the squares of one token's heads to `total`.
 template <class T>
 struct MeasureAll {
+  using Real = RealOf<T>;
+
   template <class L>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Index heads, Index length, double* total) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, Index count, Index length, double* total) {
     double so_far = *total;
-    for (Index head = 0; head < heads; ++head) {
-      const auto sum = sum_of_squares<L, T>(from.at(0, head), length);
-      so_far += ROPEKIT_LIKELY(is_trusted(sum)) ? sum : exact_squares<T>(from.at(0, head), length);
-    }
+    for_sums_of_squares<L, T>(
+        *from, {1, count}, length, [&](const Byte* const* heads, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+          Real sums[lanes_of<L, Real>];
+          store_at<L, Real>(bytes_of(sums), 0, squares);
+          for (Index i = 0; i < taken; ++i)
+            so_far += ROPEKIT_LIKELY(is_trusted(sums[i])) ? sums[i] : exact_squares<T>(heads[i], length);
+        });
     *total = so_far;
   }
 };
@@ -106,8 +140,8 @@ struct Weigh {
       const Byte* in = from.at(token, head);
       [[maybe_unused]] const Byte* weights = by.weights + head * by.weights_stride;
       const auto factor = L::fill(*by.factors++);
-      if (by.prefetch_bytes != 0) prefetch(in, by.prefetch_bytes, length * size_of<T>);
       for_each_vector<lanes_of<L, Real>>(length, in != out, [&](Index i, auto lanes) ROPEKIT_LAMBDA {
+        prefetch<1>(in + i * size_of<T>, by.prefetch_bytes);
         auto x = L::mul(load_at<L, T>(in, i, lanes), factor);
         if constexpr (!std::is_same_v<Weight, None>) {
           x = L::mul(x, L::add(load_weights<L>(source(weights + i * size_of<Weight>, lanes, size_of<Weight>)),

@@ -27,9 +27,7 @@ struct RotateToken {
     job.count = {1, heads};
     job.cos = cos;
     job.coarse = coarse;
-    job.cos_scale = cos_scale;
-    job.sin_scale = sin_scale;
-    job.scales = !is_one(cos_scale) || !is_one(sin_scale);
+    job.scales = {cos_scale, sin_scale, !is_one(cos_scale) || !is_one(sin_scale)};
     RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
   }
 };
@@ -37,14 +35,17 @@ struct RotateToken {
 template <class Real>
 using Pass = void(const Rotation<Real>* job, Index first);
 
+template <class Real>
+using TokenLoop = void(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos, const Byte* coarse,
+                       Real cos_scale, Real sin_scale);
+
 // The loops of one path for one span.
 template <class Real>
 struct Loops {
   Pass<Real>* any;
   // These need rows whose `to_sin` is `half_row_bytes`.
   Pass<Real>* with_coarse;
-  void (*token)(const Byte* from, Byte* to, Index heads, Index stride, const Byte* cos, const Byte* coarse,
-                Real cos_scale, Real sin_scale);  // Null for most spans.
+  TokenLoop<Real>* token;  // Null for most spans.
 };
 
 // Spans of 32, 64 and 128 pairs have loops of their own. A path has a slot for each, after one for all other spans.
@@ -82,8 +83,6 @@ ROPEKIT_COLD void rotate_padded(const Rotation<Real>& job, Pass<Real>* rotate, R
   };
   Byte in[most_heads * room] = {}, out[most_heads * room], rows[2 * room] = {};
   Rotation<Real> padded{};
-  padded.cos_scale = job.cos_scale;
-  padded.sin_scale = job.sin_scale;
   padded.scales = job.scales;
   padded.from = {in, room, 0};
   padded.to = {out, room, 0};

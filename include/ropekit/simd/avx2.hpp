@@ -96,19 +96,13 @@ struct Avx2 {
   ROPEKIT_AVX2 static F32 mul(const F32& a, const F32& b) { return _mm256_mul_ps(a.v, b.v); }
   ROPEKIT_AVX2 static F64 mul(const F64& a, const F64& b) { return _mm256_mul_pd(a.v, b.v); }
   ROPEKIT_AVX2 static F32 div(const F32& a, const F32& b) { return _mm256_div_ps(a.v, b.v); }
+  ROPEKIT_AVX2 static F64 div(const F64& a, const F64& b) { return _mm256_div_pd(a.v, b.v); }
+  ROPEKIT_AVX2 static F32 root(const F32& a) { return _mm256_sqrt_ps(a.v); }
+  ROPEKIT_AVX2 static F64 root(const F64& a) { return _mm256_sqrt_pd(a.v); }
   ROPEKIT_AVX2 static F32 mul_add(const F32& a, const F32& b, const F32& c) { return _mm256_fmadd_ps(a.v, b.v, c.v); }
   ROPEKIT_AVX2 static F64 mul_add(const F64& a, const F64& b, const F64& c) { return _mm256_fmadd_pd(a.v, b.v, c.v); }
   ROPEKIT_AVX2 static F32 mul_sub(const F32& a, const F32& b, const F32& c) { return _mm256_fnmadd_ps(a.v, b.v, c.v); }
   ROPEKIT_AVX2 static F64 mul_sub(const F64& a, const F64& b, const F64& c) { return _mm256_fnmadd_pd(a.v, b.v, c.v); }
-  ROPEKIT_AVX2 static float sum(const F32& a) {
-    const __m128 four = _mm_add_ps(_mm256_castps256_ps128(a.v), _mm256_extractf128_ps(a.v, 1));
-    const __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
-    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
-  }
-  ROPEKIT_AVX2 static double sum(const F64& a) {
-    const __m128d two = _mm_add_pd(_mm256_castpd256_pd128(a.v), _mm256_extractf128_pd(a.v, 1));
-    return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
-  }
   ROPEKIT_AVX2 static F64 lesser(const F64& a, const F64& b) { return _mm256_min_pd(a.v, b.v); }
   ROPEKIT_AVX2 static I32 lesser(const I32& a, const I32& b) { return _mm256_min_epi32(a.v, b.v); }
   ROPEKIT_AVX2 static F64 greater(const F64& a, const F64& b) { return _mm256_max_pd(a.v, b.v); }

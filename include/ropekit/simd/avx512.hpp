@@ -94,6 +94,9 @@ struct Avx512 {
   ROPEKIT_AVX512 static F32 mul(const F32& a, const F32& b) { return _mm512_mul_ps(a.v, b.v); }
   ROPEKIT_AVX512 static F64 mul(const F64& a, const F64& b) { return _mm512_mul_pd(a.v, b.v); }
   ROPEKIT_AVX512 static F32 div(const F32& a, const F32& b) { return _mm512_div_ps(a.v, b.v); }
+  ROPEKIT_AVX512 static F64 div(const F64& a, const F64& b) { return _mm512_div_pd(a.v, b.v); }
+  ROPEKIT_AVX512 static F32 root(const F32& a) { return _mm512_maskz_sqrt_ps(0xffff, a.v); }
+  ROPEKIT_AVX512 static F64 root(const F64& a) { return _mm512_maskz_sqrt_pd(0xff, a.v); }
   ROPEKIT_AVX512 static F32 mul_add(const F32& a, const F32& b, const F32& c) { return _mm512_fmadd_ps(a.v, b.v, c.v); }
   ROPEKIT_AVX512 static F64 mul_add(const F64& a, const F64& b, const F64& c) { return _mm512_fmadd_pd(a.v, b.v, c.v); }
   ROPEKIT_AVX512 static F32 mul_sub(const F32& a, const F32& b, const F32& c) {
@@ -101,13 +104,6 @@ struct Avx512 {
   }
   ROPEKIT_AVX512 static F64 mul_sub(const F64& a, const F64& b, const F64& c) {
     return _mm512_fnmadd_pd(a.v, b.v, c.v);
-  }
-  ROPEKIT_AVX512 static float sum(const F32& a) {
-    return Avx2::sum(Avx2::F32(_mm256_add_ps(_mm512_extractf32x8_ps(a.v, 0), _mm512_extractf32x8_ps(a.v, 1))));
-  }
-  ROPEKIT_AVX512 static double sum(const F64& a) {
-    return Avx2::sum(Avx2::F64(
-        _mm256_add_pd(_mm512_maskz_extractf64x4_pd(0xff, a.v, 0), _mm512_maskz_extractf64x4_pd(0xff, a.v, 1))));
   }
   ROPEKIT_AVX512 static F64 lesser(const F64& a, const F64& b) { return _mm512_maskz_min_pd(0xff, a.v, b.v); }
   ROPEKIT_AVX512 static I32 lesser(const I32& a, const I32& b) { return _mm512_maskz_min_epi32(0xffff, a.v, b.v); }

@@ -104,12 +104,13 @@ struct Neon {
   static F32 mul(const F32& a, const F32& b) { return vmulq_f32(a.v, b.v); }
   static F64 mul(const F64& a, const F64& b) { return vmulq_f64(a.v, b.v); }
   static F32 div(const F32& a, const F32& b) { return vdivq_f32(a.v, b.v); }
+  static F64 div(const F64& a, const F64& b) { return vdivq_f64(a.v, b.v); }
+  static F32 root(const F32& a) { return vsqrtq_f32(a.v); }
+  static F64 root(const F64& a) { return vsqrtq_f64(a.v); }
   static F32 mul_add(const F32& a, const F32& b, const F32& c) { return vfmaq_f32(c.v, a.v, b.v); }
   static F64 mul_add(const F64& a, const F64& b, const F64& c) { return vfmaq_f64(c.v, a.v, b.v); }
   static F32 mul_sub(const F32& a, const F32& b, const F32& c) { return vfmsq_f32(c.v, a.v, b.v); }
   static F64 mul_sub(const F64& a, const F64& b, const F64& c) { return vfmsq_f64(c.v, a.v, b.v); }
-  static float sum(const F32& a) { return vaddv_f32(vadd_f32(vget_low_f32(a.v), vget_high_f32(a.v))); }
-  static double sum(const F64& a) { return vaddvq_f64(a.v); }
   static F64 lesser(const F64& a, const F64& b) { return vminq_f64(a.v, b.v); }
   static I32 lesser(const I32& a, const I32& b) { return vminq_s32(a.v, b.v); }
   static F64 greater(const F64& a, const F64& b) { return vmaxq_f64(a.v, b.v); }

@@ -134,16 +134,17 @@ struct Portable {
   static V mul_sub(const V& a, const V& b, const V& c) {
     return c.v - a.v * b.v;
   }
-  // Adds the upper half of the lanes to the lower until one is left.
-#ifdef ROPEKIT_VECTOR_TYPES
-  static float sum(const F32& a) { return (a.v[0] + a.v[2]) + (a.v[1] + a.v[3]); }
-  static double sum(const F64& a) { return a.v[0] + a.v[1]; }
-#else
+  // The square root, correctly rounded.
   template <class V>
-  static auto sum(const V& a) {
-    return a.v;
-  }
+  static V root(const V& a) {
+#ifdef ROPEKIT_VECTOR_TYPES
+    auto roots = a.v;
+    for (std::size_t i = 0; i < sizeof roots / sizeof roots[0]; ++i) roots[i] = std::sqrt(roots[i]);
+    return roots;
+#else
+    return std::sqrt(a.v);
 #endif
+  }
   // On F64 and I32.
   template <class V>
   static V lesser(const V& a, const V& b) {

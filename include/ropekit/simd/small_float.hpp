@@ -11,24 +11,26 @@ template <class L, class Small>
 ROPEKIT_INLINE typename L::F32 widen_small(const typename L::I32& codes) {
   const auto size = L::bit_and(codes, L::fill((1 << Small::sign) - 1));
   const auto normal = L::add(L::template shift_left<Small::dropped>(size), L::fill(Small::rebias));
-  const auto subnormal = L::bits(L::mul(L::to_float(size), L::fill(Small::subnormal_step)));
-  const auto finite = L::if_less(size, L::fill(1 << Small::mantissa), subnormal, normal);
+  // Read as normal, a subnormal is half its value plus half the least normal. Undoing that shrinks only those.
+  constexpr float least_normal = Small::subnormal_step * (1 << Small::mantissa);
+  const auto subnormal = L::mul_add(L::from_bits(normal), L::fill(2.0F), L::fill(-least_normal));
+  const auto finite = L::lesser(normal, L::bits(subnormal));
   const auto word = L::if_less(size, L::fill(Small::special), finite, L::bit_or(normal, L::fill(0x7f800000)));
   return L::from_bits(L::bit_or(word, L::bit_and(codes, L::fill(INT32_MIN))));
 }
 
-// Each code is in the low bits of its lane.
+// Each code is in the low bits of its lane. The other bits mean nothing.
 template <class L, class Small>
 ROPEKIT_INLINE typename L::I32 narrow_small(const typename L::F32& values) {
   const auto word = L::bits(values), size = L::bit_and(word, L::fill(INT32_MAX));
   const auto clamped = L::lesser(size, L::fill(Small::largest));
-  const auto odd = L::bit_and(L::template shift_right<Small::dropped>(clamped), L::fill(1));
-  const auto half_less_one = L::fill((1 << (Small::dropped - 1)) - 1 - Small::rebias);
-  const auto normal = L::template shift_right<Small::dropped>(L::add(L::add(clamped, half_less_one), odd));
-  // The last place of this sum is one subnormal step, so the addition does the rounding.
-  const auto sum = L::add(L::from_bits(clamped), L::fill(Small::subnormal_step * 0x1p23F));
-  const auto subnormal = L::bit_and(L::bits(sum), L::fill(0x7fffff));
-  const auto finite = L::if_less(size, L::fill(Small::least_normal), subnormal, normal);
+  const auto exponent = L::greater(L::bit_and(clamped, L::fill(0x7f800000)), L::fill(Small::least_normal));
+  // The last place of `large` is one step of the small format, so the addition rounds, and counts steps in the low
+  // bits. Those start from what takes the exponent's bias out again.
+  constexpr int unbias = -(Small::least_normal >> Small::dropped) & ((2 << Small::sign) - 1);
+  const auto large = L::add(exponent, L::fill((Small::dropped << 23) + unbias));
+  const auto steps = L::bits(L::add(L::from_bits(clamped), L::from_bits(large)));
+  const auto finite = L::add(steps, L::template shift_right<Small::dropped>(exponent));
   const auto code = L::if_less(L::fill(0x7f800000), size, L::fill(Small::nan), finite);
   return L::bit_or(code, L::bit_and(L::template shift_right<31>(word), L::fill(1 << Small::sign)));
 }
