@@ -16,8 +16,8 @@ ROPEKIT_NAMESPACE_BEGIN
 /// An engine repeats its arguments in every layer, so each thread keeps its last frequencies, and at decode its last
 /// row, in about 6 KiB of thread-local storage. No result depends on that.
 template <class Source, class Destination>
-void apply_ggml(const GgmlRope& args, const Source& source, const Destination& destination,
-                const PositionList<std::int32_t>& positions, const Part& part = {0, 1}) {
+ROPEKIT_INLINE void apply_ggml(const GgmlRope& args, const Source& source, const Destination& destination,
+                               const PositionList<std::int32_t>& positions, const Part& part = {0, 1}) {
   constexpr auto mistake = detail::mistake_in_apply_ggml<Source, Destination>();
   if constexpr (mistake == detail::Mistake::Nothing) {
     detail::GgmlCall<typename detail::ElementIn<Source>::Type>{args, source, destination.tensor, positions, part}.run();

@@ -24,6 +24,7 @@ add_executable(measure measure_in_tree.cpp stopwatch_in_tree.cpp)
 target_include_directories(measure SYSTEM PRIVATE ${LLAMA_CPP_DIR}/ggml/src ${LLAMA_CPP_DIR}/ggml/src/ggml-cpu)
 target_link_libraries(measure PRIVATE llama CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_compile_features(measure PRIVATE cxx_std_17)
+set_source_files_properties(stopwatch_in_tree.cpp PROPERTIES COMPILE_OPTIONS -march=native) # For the floor.
 
 # ggml does all the arithmetic. Optimising the code around it would take most of the build's time.
 target_compile_options(llama PRIVATE -O0)

@@ -153,20 +153,20 @@ double median(std::vector<double> values) {
 }
 
 void print_times(Reader& reader, int rounds) {
-  std::printf("\n| Inside RoPE | Threads | Stock, µs | ropekit, µs | Speed-up | Stock's share | ropekit's share |\n");
-  std::printf("|---|--:|--:|--:|--:|--:|--:|\n");
+  std::printf("\n| Inside RoPE | Threads | Stock, µs | ropekit, µs | Speed-up | The floor's | Stock's share | ropekit's share |\n");
+  std::printf("|---|--:|--:|--:|--:|--:|--:|--:|\n");
   for (int threads = 1; threads <= stopwatch::max_threads; ++threads) {
-    std::array<Samples, phases.size()> of_kernel[2];
-    // The kernels take turns, and take turns at going first, so that a drift of the machine's speed hits both.
-    for (int turn = 0; turn < 2 * rounds; ++turn) {
-      const Kernel kernel = (turn + turn / 2) % 2 == 0 ? stopwatch::stock : stopwatch::ropekit;
+    std::array<Samples, phases.size()> of_kernel[stopwatch::kernel_count];
+    // The kernels take turns, and take turns at going first, so that a drift of the machine's speed hits all.
+    for (int turn = 0; turn < stopwatch::kernel_count * rounds; ++turn) {
+      const auto kernel = static_cast<Kernel>((turn + turn / stopwatch::kernel_count) % stopwatch::kernel_count);
       time_round(reader, kernel, threads, of_kernel[kernel]);
     }
     for (std::size_t phase = 0; phase < phases.size(); ++phase) {
       const Samples &stock = of_kernel[stopwatch::stock][phase], &ours = of_kernel[stopwatch::ropekit][phase];
       const double before = median(stock.inside), after = median(ours.inside);
-      std::printf("| %s | %d | %.1f | %.1f | %.2f× | %.2f%% | %.2f%% |\n", phases[phase], threads, 1e6 * before,
-                  1e6 * after, before / after, 100 * before / median(stock.whole), 100 * after / median(ours.whole));
+      std::printf("| %s | %d | %.1f | %.1f | %.2f× | %.2f× | %.2f%% | %.2f%% |\n", phases[phase], threads, 1e6 * before,
+                  1e6 * after, before / after, before / median(of_kernel[stopwatch::floor][phase].inside), 100 * before / median(stock.whole), 100 * after / median(ours.whole));
     }
   }
 }

@@ -5,7 +5,8 @@
 
 namespace stopwatch {
 
-enum Kernel { stock, ropekit };
+/// `floor` only reads and writes each element, which is the least that any kernel must do.
+enum Kernel { stock, ropekit, floor, kernel_count };
 constexpr int max_threads = 2;
 
 /// Forgets the nodes timed so far. Call it between graphs.

@@ -20,24 +20,24 @@ struct GgmlCall {
   const Part& part;
   const Index pairs = ggml_pairs(args), axes = (args.mode & GgmlRope::mrope) != 0 ? 4 : 1;
 
-  // A decode step comes straight after a matrix product has emptied the caches, so its code is kept in one piece.
+  // A decode step comes straight after a matrix product has emptied the caches, so its time is that of fetching its
+  // code. That is kept short and in one piece.
   ROPEKIT_INLINE void run() const {
-    if (Glance glance; ROPEKIT_UNLIKELY(!check(glance))) require_valid();
-    if (ROPEKIT_UNLIKELY(pairs > section)) return run_in_sections();
+    Glance glance;
+    if (ROPEKIT_UNLIKELY(from.seq != 1 || from.batch != 1 || from.heads < 1 || pairs > section || !check(glance)))
+      return GgmlCall(*this).run_any();
     GgmlMemo<Real>& memo = GgmlMemo<Real>::of_this_thread();
     const ComputedRows<Real>& rows = memo.rows_for(args, pairs);
-    const Geometry geometry{from.head_dim, args.n_offs, pairs, ggml_pairing(args), rows.path};
-    if (ROPEKIT_UNLIKELY(from.seq != 1 || is_empty(from))) return run_on(geometry, rows, from);
-
-    const Run row = memo.row_at(per_axis(positions.data, axes, 1));
+    const Run row = memo.row_at(positions.data, axes);
+    const Share share = share_of(from.heads, part);
+    if (share.count == 0) return;
+    const Geometry geometry = geometry_on(rows.path);
     const Turner<RopeKind::Unset, Real, false> turner{geometry, rows.domain.gain, 1, false, false};
-    for_each_chunk_of_share(from.batch, 1, from.heads, part, false, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
-      const auto in = heads_in(from, chunk);
-      const auto out = heads_in(to, chunk);
-      turner.template turn<T, T>(row, in + bytes_in<T>(args.n_offs), out + bytes_in<T>(args.n_offs), {1, chunk.heads},
-                                 0);
-      turner.template carry_around<T, T>(in, out, {1, chunk.heads}, args.n_offs, from.head_dim);
-    });
+    const Chunk chunk{0, 0, 1, share.first, share.count};
+    const auto in = heads_in(from, chunk);
+    const auto out = heads_in(to, chunk);
+    turner.template carry_around<T, T>(in, out, {1, chunk.heads}, args.n_offs, from.head_dim);
+    turner.template turn<T, T>(row, in + bytes_in<T>(args.n_offs), out + bytes_in<T>(args.n_offs), {1, chunk.heads}, 0);
   }
 
  private:
@@ -78,6 +78,17 @@ struct GgmlCall {
     if (Status status; !check(status)) fail(status.message());
   }
 
+  ROPEKIT_INLINE Geometry geometry_on(Path path) const {
+    return {from.head_dim, args.n_offs, pairs, ggml_pairing(args), path};
+  }
+
+  ROPEKIT_NOINLINE void run_any() const {
+    if (Glance glance; !check(glance)) require_valid();
+    if (pairs > section) return run_in_sections();
+    const ComputedRows<Real>& rows = GgmlMemo<Real>::of_this_thread().rows_for(args, pairs);
+    run_on(geometry_on(rows.path), rows, from);
+  }
+
   ROPEKIT_NOINLINE void run_on(Geometry geometry, const ComputedRows<Real>& computed,
                                const View<const T>& source) const {
     using Rows = TokenRows<ComputedRows<Real>, PerAxis<std::int32_t>, false, false>;
@@ -90,7 +101,7 @@ struct GgmlCall {
   // A span too long for the stack is checked, copied, and then turned in place a section at a time.
   ROPEKIT_NOINLINE void run_in_sections() const {
     const GgmlFrequencies frequencies(args);
-    const Geometry whole{from.head_dim, args.n_offs, pairs, ggml_pairing(args), best_path()};
+    const Geometry whole = geometry_on(best_path());
     double values[section];
     std::uint8_t axis_of_pair[section];
     const auto rows_from = [&](Index first) {

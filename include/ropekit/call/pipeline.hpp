@@ -29,7 +29,7 @@ struct Pipeline {
   static constexpr bool may_fold_norm = Operand::normed && std::is_same_v<Real, float>;
   static constexpr Real weight_offset = std::is_same_v<decltype(Operand::norm), GemmaRmsNorm> ? 1 : 0;
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
-  static constexpr Index stream_stage_bytes = 4096;
+  static constexpr Index stream_stage_bytes = 2048;
   // Room for the weights of such a norm, as floats.
   using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
 
@@ -58,13 +58,14 @@ struct Pipeline {
       }
     }
     const Index head_bytes = source.head_dim * size_of<Real>;
-    Workload work{source.batch * source.seq, heads, head_bytes, false, 0, !Operand::in_place};
+    Workload work{source.batch * source.seq, heads, head_bytes, 0, false, false, !Operand::in_place, 0};
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
-      work.heads_first = has_heads_first(source);
+      work.token_bytes = bytes_in<From>(source.seq_stride);
+      work.reads_heads_first = has_heads_first(source);
     }
     if constexpr (!Operand::custom_destination && !Operand::paged)
-      work.heads_first = work.heads_first || has_heads_first(operand.written());
+      work.writes_heads_first = has_heads_first(operand.written());
     if constexpr (Operand::stages) {
       const bool needs_no_stage =
           folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;

@@ -12,6 +12,17 @@ struct Chunk {
   Index batch, token, tokens, head, heads;
 };
 
+struct Share {
+  Index first, count;
+};
+
+// One part's stretch of `units` things. The parts' counts differ by at most one.
+ROPEKIT_INLINE Share share_of(Index units, const Part& part) {
+  if (part.count == 1) return {0, units};
+  const Index each = units / part.count, spare = units % part.count;
+  return {each * part.index + smaller(part.index, spare), each + (part.index < spare ? 1 : 0)};
+}
+
 // Calls `visit(chunk)` on what one part of a call covers. Shares are equal stretches of heads, token after token, so
 // that one token or one head divides as well as many. With `whole_tokens`, they are stretches of tokens.
 template <class Visit>
@@ -20,10 +31,10 @@ ROPEKIT_INLINE void for_each_chunk_of_share(Index batch, Index seq, Index heads,
   Index left = batch * seq * heads;
   Chunk chunk{0, 0, seq, 0, heads};
   if (part.count > 1) {
-    const Index unit = whole_tokens ? heads : 1, units = left / unit, each = units / part.count,
-                spare = units % part.count;
-    const Index first = (each * part.index + smaller(part.index, spare)) * unit;
-    left = (each + (part.index < spare ? 1 : 0)) * unit;
+    const Index unit = whole_tokens ? heads : 1;
+    const Share share = share_of(left / unit, part);
+    const Index first = share.first * unit;
+    left = share.count * unit;
     chunk = {first / heads / seq, first / heads % seq, 0, first % heads, 0};
   }
   while (left > 0) {
@@ -45,9 +56,11 @@ ROPEKIT_INLINE void for_each_chunk_of_share(Index batch, Index seq, Index heads,
 // What the schedule needs to know of one tensor.
 struct Workload {
   Index tokens, heads, head_bytes;  // `tokens` counts the whole batch.
-  bool heads_first;  // In the source or the destination, a head's tokens lie closer together than a token's heads do.
-  Index room;        // The most heads in a chunk that is passed over more than once, or 0 for no limit.
-  bool copies = false;  // The destination is not the source.
+  Index token_bytes;                // From one token of the source to the next.
+  // Whether a head's tokens lie closer together than a token's heads do, in the source and in the destination.
+  bool reads_heads_first, writes_heads_first;
+  bool copies;  // The destination is not the source.
+  Index room;   // The most heads in a chunk that is passed over more than once, or 0 for no limit.
 };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
@@ -71,18 +84,28 @@ ROPEKIT_INLINE Plan within_room(Plan plan, Index room) {
   return plan;
 }
 
+// With heads first, a few heads go through many tokens in lockstep.
+ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk, Index bytes) {
+  const Index heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
+  if (streams(work)) {
+    // Memory likes long stretches. A source with tokens first has them only if few tokens go at a time.
+    if (work.reads_heads_first) return {512, heads, walk.prefetch_bytes / 4};
+    return {8, heads, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
+  }
+  // In cache it matters more that the rows are still in the first level when the next heads want them.
+  // Beyond the second, narrow heads make too many streams.
+  const Index abreast =
+      bytes > near_bytes && work.reads_heads_first ? smaller(heads, walk.lockstep_bytes / 512) : heads;
+  return {smaller(larger(small_bytes / 2 / (abreast * work.head_bytes), 8), 32), abreast, 0};
+}
+
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = streams(work) ? tuning.streaming : tuning.cached;
-  Plan plan{work.tokens, work.heads,
-            bytes > (work.copies && work.heads > 1 ? small_bytes : near_bytes) ? walk.prefetch_bytes : 0};
-  if (work.heads_first && work.heads > 1 && bytes > small_bytes) {
-    // A few heads go through many tokens in lockstep. Memory likes long stretches, but in cache it matters more that
-    // the rows are still in the first level when the next heads want them.
-    plan.heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
-    plan.tokens = streams(work) ? 512 : 16;
-    if (!streams(work)) plan.prefetch_bytes = 0;
-  }
+  const bool prefetches = bytes > (work.copies && work.heads > 1 ? small_bytes : near_bytes);
+  const Plan plan = (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
+                        ? lockstep_plan(work, walk, bytes)
+                        : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
   return work.room == 0 ? plan : within_room(plan, work.room);
 }
 

@@ -35,7 +35,8 @@ struct Turner {
     const auto stride = static_cast<Index>(static_cast<std::uint64_t>(from.head_stride) / sizeof(From));
     if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && ROPEKIT_LIKELY(loops.token != nullptr) &&
         (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&
-        (std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) == to.head_stride) {
+        ROPEKIT_LIKELY((std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) ==
+                       to.head_stride)) {
       const Scales<Real> by = scales(run.backwards);
       return loops.token(from.data, to.data, count.heads, stride, run.cos, run.coarse, by.cos, by.sin);
     }
@@ -61,7 +62,7 @@ struct Turner {
   template <class From, class To>
   ROPEKIT_INLINE void carry_around(const Heads<const Byte*>& from, const Heads<Byte*>& to, HeadCount count,
                                    Index offset, Index length) const {
-    if (length == 2 * geometry.pairs) return;
+    if (ROPEKIT_LIKELY(length == 2 * geometry.pairs)) return;
     carry<From, To>(geometry.path, from, to, count, 0, offset, static_cast<Real>(head_scale));
     carry<From, To>(geometry.path, from, to, count, offset + 2 * geometry.pairs, length, static_cast<Real>(head_scale));
   }

@@ -17,7 +17,7 @@ class GgmlMemo {
 
   ROPEKIT_INLINE static GgmlMemo& of_this_thread() {
     static thread_local GgmlMemo memo;
-    return memo;
+    return *opaque(&memo);  // In a shared library, GCC would ask the loader for the address at every use.
   }
 
   // `args` have `pairs` pairs, at most `most_pairs`. Throws if they are unusable.
@@ -26,13 +26,11 @@ class GgmlMemo {
     return rows_;
   }
 
-  // The row of the one token at `positions`, for the arguments last given to `rows_for`.
-  ROPEKIT_INLINE Run row_at(const PerAxis<std::int32_t>& positions) {
-    for (int axis = 0; axis < positions.axes; ++axis) {
-      has_row_ = has_row_ && position_[axis] == positions.at(0, axis);
-      position_[axis] = positions.at(0, axis);
-    }
-    if (ROPEKIT_UNLIKELY(!has_row_)) make_row(positions);
+  // The row of the one token at `positions`, on one axis or four, for the arguments last given to `rows_for`.
+  ROPEKIT_INLINE Run row_at(const std::int32_t* positions, Index axes) {
+    const bool is_kept = ROPEKIT_LIKELY(has_row_) && ROPEKIT_LIKELY(position_[0] == positions[0]) &&
+                         (ROPEKIT_LIKELY(axes == 1) || std::memcmp(position_, positions, sizeof position_) == 0);
+    if (!is_kept) make_row(positions, axes);
     return {row_, nullptr, half_row_bytes<Real>(rows_.pairs), 0, 1, false};
   }
 
@@ -41,12 +39,19 @@ class GgmlMemo {
     // The numbers up to and including `sections` have no padding between them, and are compared as bits.
     constexpr std::size_t numbers = offsetof(GgmlRope, sections) + sizeof args.sections;
     static_assert(numbers == 13 * 4, "a new field of GgmlRope must be compared too");
-    return rows_.pairs == pairs && std::memcmp(bytes_of(&args), bytes_of(&args_), numbers) == 0 &&
-           args.backward == args_.backward && args.truncate == args_.truncate &&
-           (args.freq_factors == nullptr ? args_.freq_factors == nullptr
-                                         : args_.freq_factors != nullptr && args.n_freq_factors >= pairs &&
-                                               std::memcmp(bytes_of(args.freq_factors), factors_,
-                                                           static_cast<std::size_t>(pairs) * sizeof(float)) == 0);
+    auto differences = static_cast<std::uint32_t>((rows_.pairs ^ pairs) | (args.backward != args_.backward ? 1 : 0) |
+                                                  (args.truncate != args_.truncate ? 1 : 0));
+    repeat<numbers / 4>([&](Index i) ROPEKIT_LAMBDA {
+      differences |= read<std::uint32_t>(bytes_of(&args) + 4 * i) ^ read<std::uint32_t>(bytes_of(&args_) + 4 * i);
+    });
+    if (ROPEKIT_UNLIKELY(differences != 0)) return false;
+    return ROPEKIT_LIKELY(args.freq_factors == nullptr) ? args_.freq_factors == nullptr : holds_factors(args);
+  }
+
+  ROPEKIT_NOINLINE bool holds_factors(const GgmlRope& args) const {
+    return args_.freq_factors != nullptr && args.n_freq_factors >= rows_.pairs &&
+           std::memcmp(bytes_of(args.freq_factors), factors_, static_cast<std::size_t>(rows_.pairs) * sizeof(float)) ==
+               0;
   }
 
   ROPEKIT_NOINLINE void remember(const GgmlRope& args) {
@@ -60,8 +65,9 @@ class GgmlMemo {
     args_.freq_factors = factors_;
   }
 
-  ROPEKIT_NOINLINE void make_row(PerAxis<std::int32_t> positions) {
-    rows_.write(positions, 0, row_);
+  ROPEKIT_NOINLINE void make_row(const std::int32_t* positions, Index axes) {
+    rows_.write(per_axis(positions, axes, 1), 0, row_);
+    for (Index axis = 0; axis < axes; ++axis) position_[axis] = positions[axis];
     has_row_ = true;
   }
 
