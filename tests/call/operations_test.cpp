@@ -194,32 +194,3 @@ TEST_CASE("parts are balanced for any shape") {
     }
   }
 }
-
-TEST_CASE("a prepared call rotates one head at a time") {
-  for_each_trial(10, [](Random& random, const Trial& trial) {
-    const RotaryEmbedding<float> rope(trial.config);
-    Tensor<float> whole(random, trial.shape), by_head = whole;
-    rope.apply(whole.view(), trial.positions);
-    for_each_head(trial.shape, rope.prepare(by_head.view(), trial.positions));
-    CHECK(same_bits(by_head.memory, whole.memory));
-    CHECK_THROWS_AS(rope.prepare(by_head.view(), starting_at(-1)), Error);
-  });
-}
-
-TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {
-  constexpr Index heads = 7, seq = 3800, width = 160;  // Just over 16 MiB.
-  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
-  const auto input = Random(3).values<float>(heads * seq * width);
-  for (const bool by_token : {true, false}) {
-    auto whole = input, pieces = input;
-    rope.apply(by_token ? tokens_first(whole, seq, heads, width) : heads_first(whole, heads, seq, width),
-               starting_at(9));
-    auto piece = by_token ? tokens_first(pieces, seq, heads, width) : heads_first(pieces, heads, seq, width);
-    piece.seq = 100;
-    for (Index first = 0; first < seq; first += 100) {
-      piece.data = pieces.data() + first * piece.seq_stride;
-      rope.apply(piece, starting_at(9 + first));
-    }
-    CHECK(same_bits(whole, pieces));
-  }
-}

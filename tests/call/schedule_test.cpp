@@ -25,7 +25,7 @@ std::vector<Index> count_to(Index end) {
   return out;
 }
 
-constexpr Tuning tuning{64, {4, 256}, {2, 1024}};
+constexpr Tuning tuning{64, {2048, 256}, {1024, 1024}};
 
 }  // namespace
 
@@ -65,9 +65,16 @@ TEST_CASE("a share is found without overflow among any number of parts") {
 TEST_CASE("a plan's chunks fit the room, cover each head once, and start each token at its first head") {
   Random random(2);
   for (int trial = 0; trial < 300; ++trial) {
-    const Workload work{random.between(1, random.flip() ? 5 : 600), random.between(1, 9),
-                        Index{1} << random.between(2, 14), random.flip(), random.flip() ? 0 : random.between(1, 64)};
-    CAPTURE(work.tokens, work.heads, work.head_bytes, work.heads_first, work.room);
+    const Workload work{random.between(1, random.flip() ? 5 : 600),
+                        random.between(1, 9),
+                        Index{1} << random.between(2, 14),
+                        512,
+                        random.flip(),
+                        random.flip(),
+                        random.flip(),
+                        random.flip() ? 0 : random.between(1, 64)};
+    CAPTURE(work.tokens, work.heads, work.head_bytes, work.reads_heads_first, work.writes_heads_first, work.copies,
+            work.room);
     std::vector<Index> seen, next_head(static_cast<std::size_t>(work.tokens));
     bool fits = true, in_order = true;
     for_each_chunk({0, 0, work.tokens, 0, work.heads}, plan_for(work, tuning), [&](const Chunk& chunk) {
@@ -85,12 +92,20 @@ TEST_CASE("a plan's chunks fit the room, cover each head once, and start each to
 
 TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nearest cache") {
   const auto plan = [](Index bytes, bool heads_first) {
-    const Plan made = plan_for({bytes / 4096, 8, 512, heads_first, 0}, tuning);
+    const Plan made = plan_for({bytes / 4096, 8, 512, 4096, heads_first, heads_first, false, 0}, tuning);
     return std::pair{made.heads, made.prefetch_bytes};
   };
   CHECK(plan(small_bytes, true) == std::pair<Index, Index>{8, 0});
   CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 0});
-  CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 256});
+  CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 0});
   CHECK(plan(2 * near_bytes, false) == std::pair<Index, Index>{8, 256});
-  CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
+  CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 256});
+  CHECK(plan(streaming_bytes, false) == std::pair<Index, Index>{8, 1024});
+}
+
+TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens that it reads next") {
+  CHECK(plan_for({8, 8, 512, 4096, false, false, false, 0}, tuning).prefetch_bytes == 0);
+  CHECK(plan_for({8, 8, 512, 4096, false, false, true, 0}, tuning).prefetch_bytes == 256);
+  const Plan transposing = plan_for({streaming_bytes / 4096, 8, 512, 5000, false, true, true, 0}, tuning);
+  CHECK(transposing.prefetch_bytes == transposing.tokens * 5000);
 }

@@ -1,4 +1,6 @@
 // Norms across heads, without weights, and of extreme values, against long double.
+#include <numeric>
+
 #include "support/steps.hpp"
 
 using namespace test;
@@ -72,6 +74,24 @@ TEST_CASE("a norm across heads takes any total width") {
   trial.positions = {7, 3};
   CHECK(norm_error<RmsNormAcrossHeads>(random, trial, random.values<float>(trial.shape.elements()),
                                        random.values<float>(heads * width), 1e-6, 3) <= 1);
+}
+
+TEST_CASE("each of many heads gets its own norm, and one too large for float sums is found among them") {
+  const auto [heads, seq, width] =
+      GENERATE(table<Index, Index, Index>({{1, 1, 64}, {3, 7, 72}, {17, 2, 128}, {70, 1, 32}}));
+  Random random(2);
+  Trial trial(random, GENERATE(from_range(supported_paths())));
+  trial.config = config_of(width, both_kinds[heads % 2], 8, *trial.config.path);
+  trial.shape = {1, heads, seq, width};
+  trial.positions.resize(static_cast<std::size_t>(seq));
+  std::iota(trial.positions.begin(), trial.positions.end(), 1);
+  Floats input = random.values<float>(trial.shape.elements());
+  for (std::size_t i = 0; i < input.size(); ++i) {
+    const Index head = static_cast<Index>(i) / width;
+    input[i] *= head == heads * seq - 2 ? 1e25F : static_cast<float>(1 + head);
+  }
+  CHECK(norm_error<RmsNorm>(random, trial, input, random.values<float>(width), 1e-6, 1) <= 1);
+  CHECK(norm_error<RmsNormAcrossHeads>(random, trial, input, random.values<float>(heads * width), 1e-6, 1) <= 1);
 }
 
 TEST_CASE("a norm may have no weights") {

@@ -15,6 +15,7 @@ namespace detail {
   ROPEKIT_TEST_KERNELS template struct Rotator<From, To, RopeKind::Interleaved, RowForm::Form>;
 ROPEKIT_BOTH_PAIRINGS(float, float, PerPair)
 ROPEKIT_BOTH_PAIRINGS(float, float, Normed)
+ROPEKIT_BOTH_PAIRINGS(float, float, NormedAcross)
 ROPEKIT_BOTH_PAIRINGS(float, float16, Normed)
 ROPEKIT_BOTH_PAIRINGS(bfloat16, bfloat16, Normed)
 ROPEKIT_BOTH_PAIRINGS(double, double, PerPair)

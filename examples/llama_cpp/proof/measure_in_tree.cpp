@@ -153,7 +153,9 @@ double median(std::vector<double> values) {
 }
 
 void print_times(Reader& reader, int rounds) {
-  std::printf("\n| Inside RoPE | Threads | Stock, µs | ropekit, µs | Speed-up | The floor's | Stock's share | ropekit's share |\n");
+  std::printf(
+      "\n| Inside RoPE | Threads | Stock, µs | ropekit, µs | Speed-up | The floor's | Stock's share | ropekit's share "
+      "|\n");
   std::printf("|---|--:|--:|--:|--:|--:|--:|--:|\n");
   for (int threads = 1; threads <= stopwatch::max_threads; ++threads) {
     std::array<Samples, phases.size()> of_kernel[stopwatch::kernel_count];
@@ -166,7 +168,8 @@ void print_times(Reader& reader, int rounds) {
       const Samples &stock = of_kernel[stopwatch::stock][phase], &ours = of_kernel[stopwatch::ropekit][phase];
       const double before = median(stock.inside), after = median(ours.inside);
       std::printf("| %s | %d | %.1f | %.1f | %.2f× | %.2f× | %.2f%% | %.2f%% |\n", phases[phase], threads, 1e6 * before,
-                  1e6 * after, before / after, before / median(of_kernel[stopwatch::floor][phase].inside), 100 * before / median(stock.whole), 100 * after / median(ours.whole));
+                  1e6 * after, before / after, before / median(of_kernel[stopwatch::floor][phase].inside),
+                  100 * before / median(stock.whole), 100 * after / median(ours.whole));
     }
   }
 }

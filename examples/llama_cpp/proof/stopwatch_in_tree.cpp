@@ -35,7 +35,8 @@ void touch(const ggml_compute_params* params, const ggml_tensor* node) {
   const int64_t first = rows * params->ith / params->nth, end = rows * (params->ith + 1) / params->nth;
   for (int64_t row = first, head = first % heads, token = first / heads; row < end; ++row) {
     const auto at = [&](const ggml_tensor* tensor) {
-      return reinterpret_cast<uint32_t*>(static_cast<char*>(tensor->data) + head * tensor->nb[1] + token * tensor->nb[2]);
+      return reinterpret_cast<uint32_t*>(static_cast<char*>(tensor->data) + head * tensor->nb[1] +
+                                         token * tensor->nb[2]);
     };
     const uint32_t* in = at(source);
     uint32_t* out = at(node);

@@ -123,11 +123,11 @@ struct Call {
       if (ROPEKIT_LIKELY(take_shortcut({batch, token, 1, head, count}) != 0)) return;
     }
     if constexpr (Rows::scratch_rows > 0) {
-      with_scratch<Rows, false>(geometry,
-                                [call = *this, batch, token, head, count](const Scratch& scratch) ROPEKIT_LAMBDA {
-                                  call.turn_at_once(call.rows.run(batch, token, call.q.source.seq, 1, scratch.rows),
-                                                    {batch, token, 1, head, count});
-                                });
+      const auto turn = [call = *this, batch, token, head, count](const Scratch& scratch) ROPEKIT_LAMBDA {
+        call.turn_at_once(call.rows.run(batch, token, call.q.source.seq, 1, scratch.rows),
+                          {batch, token, 1, head, count});
+      };
+      with_scratch<Rows, false>(geometry, turn);
     }
   }
 
@@ -173,6 +173,8 @@ struct Call {
                            [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
         }
       });
+      for_q.finish();
+      for_k.finish();
     });
   }
 

@@ -110,6 +110,13 @@ struct Pipeline {
     });
   }
 
+  // Follows the last `turn`.
+  ROPEKIT_INLINE void finish() const {
+    if constexpr (may_stream) {
+      if (streaming) finish_streaming();
+    }
+  }
+
   ROPEKIT_INLINE bool carries() const {
     return (!Operand::in_place || operand.scale() != 1) && operand.source.head_dim != 2 * geometry.pairs;
   }
@@ -124,14 +131,15 @@ struct Pipeline {
     return !Operand::across_heads && view.seq > 8 && magnitude(view.seq_stride) < magnitude(view.head_stride);
   }
 
-  // A token's heads, or a head's tokens, must lie side by side, so that whole cache lines are written.
+  // What is written together must lie side by side, since part of a cache line is slow to write in this way.
   bool suits_streaming() const {
     const auto& to = operand.destination;
     const Index head_bytes = bytes_in<To>(to.head_dim);
     const auto offsets = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to.data)) | head_bytes |
                          bytes_in<To>(to.batch_stride | to.head_stride | to.seq_stride);
     return offsets % stream_unit == 0 && head_bytes <= stream_stage_bytes && !same_elements(operand.source, to) &&
-           (to.head_stride == to.head_dim || to.seq_stride == to.head_dim);
+           (to.seq_stride == to.head_dim ? rows.unbroken
+                                         : to.head_stride == to.head_dim && to.seq_stride == to.heads * to.head_dim);
   }
 
   // Each chunk is turned into a stage that is laid out as the destination is, and copied from there.
@@ -150,7 +158,6 @@ struct Pipeline {
                  by_token ? to.token_stride : to.head_stride);
     };
     for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA { for_each_chunk(chunk, piece, turn_piece); });
-    finish_streaming();
   }
 
   // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.

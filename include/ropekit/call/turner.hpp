@@ -32,6 +32,7 @@ struct Turner {
   ROPEKIT_INLINE void turn(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to, HeadCount count,
                            Index prefetch_bytes) const {
     const Loops<Real>& loops = loops_for<From, To>();
+    // A shift, with no correction for the sign: a negative stride comes right when it is multiplied again.
     const auto stride = static_cast<Index>(static_cast<std::uint64_t>(from.head_stride) / sizeof(From));
     if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && ROPEKIT_LIKELY(loops.token != nullptr) &&
         (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&

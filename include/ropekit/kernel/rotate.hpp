@@ -49,7 +49,7 @@ struct Loops {
 };
 
 // Spans of 32, 64 and 128 pairs have loops of their own. A path has a slot for each, after one for all other spans.
-inline constexpr Index slots_per_path = 4, path_count = 6;
+inline constexpr Index slots_per_path = 4, path_count = static_cast<Index>(Path::NeonBf16) + 1;
 constexpr Index loop_slot(Path path, Index pairs) {
   return static_cast<Index>(path) * slots_per_path + (pairs == 32 || pairs == 64 ? pairs / 32 : (pairs == 128 ? 3 : 0));
 }

@@ -58,7 +58,7 @@ struct TokenRows {
 
   const Source& source;
   Positions positions;
-  bool unbroken = !is_listed<Positions>;  // Every position is `step` past the last. `check` finds that out for a list.
+  bool unbroken = !is_listed<Positions>;  // Every position is `step` past the last. `check` finds out for a long list.
 
   ROPEKIT_INLINE double gain() const { return Shifting ? 1 : source.domain.gain; }
   ROPEKIT_INLINE bool per_element() const {

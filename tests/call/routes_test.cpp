@@ -1,0 +1,133 @@
+// A call's size picks its route to the kernel: one head, one token, a few, a plan, or past the caches. All must agree.
+#include <numeric>
+
+#include "support/tensor.hpp"
+
+using namespace test;
+
+namespace {
+
+// The spans that have loops of their own, and two that have none.
+struct CommonTrial : Trial {
+  CommonTrial(Random& random, Path path) : Trial(random, path) {
+    constexpr Index spans[] = {64, 128, 256, 112, 160}, tokens[] = {1, 2, 8, 9, 40};
+    config.rotary_dim = spans[random.between(0, 4)];
+    config.head_dim = *config.rotary_dim + (random.between(0, 2) == 0 ? 16 : 0);
+    config.rotary_offset = random.flip() ? 0 : config.head_dim - *config.rotary_dim;
+    config.max_position = 1100;
+    shape = {random.between(0, 3) == 0 ? 2 : 1, random.between(1, 5), tokens[random.between(0, 4)], config.head_dim};
+    positions = random.positions(shape.tokens(), 0, config.max_position - 1);
+    if (random.flip()) std::iota(positions.begin(), positions.end(), 1020);  // Across a change of coarse row.
+  }
+};
+
+// Whether `prepare` with these arguments, run on every head, gives the bits of `apply`.
+template <class Rope, class... Arguments>
+bool prepared_agrees(Random& random, const Shape& shape, const Rope& rope, const Arguments&... arguments) {
+  Tensor<float> whole(random, shape), by_head = whole;
+  rope.apply(whole.view(), arguments...);
+  for_each_head(shape, rope.prepare(by_head.view(), arguments...));
+  return same_bits(by_head.memory, whole.memory);
+}
+
+}  // namespace
+
+TEST_CASE("the commonest spans are exact for one token, a few and many") {
+  for_each_trial<CommonTrial>(60, [](Random& random, const CommonTrial& trial) {
+    Tensor<float> source(random, trial.shape), in_place = source, copied(random, trial.shape);
+    const RotaryEmbedding<float> rope(trial.config);
+    rope.apply(in_place.view(), trial.positions);
+    rope.apply(source.view(), into(copied.view()), trial.positions);
+    long double worst = 0;
+    for_each_head(trial.shape, [&](Index b, Index h, Index t) {
+      const auto position = static_cast<long double>(trial.position(b, t));
+      const Exact exact = rotated(trial.config, widen(source.head(b, h, t), trial.shape.head_dim), {position});
+      worst = std::max(worst, error_share(trial.config, in_place.head(b, h, t), exact, bound<float>(position)));
+    });
+    CHECK(worst <= 1);
+    CHECK(same_bits(packed(copied, trial.shape), packed(in_place, trial.shape)));
+  });
+}
+
+TEST_CASE("a prepared call rotates one head at a time") {
+  for_each_trial(10, [](Random& random, const Trial& trial) {
+    const RotaryEmbedding<float> rope(trial.config);
+    Tensor<float> whole(random, trial.shape), by_head = whole;
+    rope.apply(whole.view(), trial.positions);
+    for_each_head(trial.shape, rope.prepare(by_head.view(), trial.positions));
+    CHECK(same_bits(by_head.memory, whole.memory));
+    CHECK_THROWS_AS(rope.prepare(by_head.view(), starting_at(-1)), Error);
+  });
+}
+
+TEST_CASE("a prepared call of a common span keeps its direction, scale, padding, destination and table") {
+  for_each_trial<CommonTrial>(30, [](Random& random, const CommonTrial& trial) {
+    const Shape& shape = trial.shape;
+    const RotaryEmbedding<float> rope(trial.config);
+    const auto signed_positions = random.positions(shape.tokens(), -40, 40);
+    CHECK(prepared_agrees(random, shape, rope, trial.positions, Direction::Inverse));
+    CHECK(prepared_agrees(random, shape, rope, signed_positions, SkipNegative{}, Scale{-1}));
+    CHECK(prepared_agrees(random, shape, rope, shifted_by(signed_positions)));
+
+    Tensor<float> source(random, shape);
+    Tensor<float16> whole(random, shape), by_head = whole;
+    rope.apply(source.view(), into(whole.view()), trial.positions);
+    for_each_head(shape, rope.prepare(source.view(), into(by_head.view()), trial.positions));
+    CHECK(same_bits(by_head.memory, whole.memory));
+
+    // The sines follow each row's cosines, or lie in an array of their own.
+    const Index rows = trial.config.max_position, pairs = *trial.config.rotary_dim / 2;
+    std::vector<float> values(static_cast<std::size_t>(2 * rows * pairs));
+    auto table = cos_then_sin(values.data(), rows, pairs);
+    if (random.flip()) {
+      table.sin = table.cos + rows * pairs;
+      table.row_stride = pairs;
+    }
+    rope.write_rows(table, starting_at(0));
+    Config geometry = trial.config;
+    geometry.gain = 1;
+    CHECK(prepared_agrees(random, shape, TableRope<float>(geometry, table), trial.positions));
+  });
+}
+
+TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {
+  constexpr Index heads = 7, seq = 3800, width = 160;  // Just over 16 MiB.
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  const auto input = Random(3).values<float>(heads * seq * width);
+  for (const bool by_token : {true, false}) {
+    auto whole = input, pieces = input;
+    rope.apply(by_token ? tokens_first(whole, seq, heads, width) : heads_first(whole, heads, seq, width),
+               starting_at(9));
+    auto piece = by_token ? tokens_first(pieces, seq, heads, width) : heads_first(pieces, heads, seq, width);
+    piece.seq = 100;
+    for (Index first = 0; first < seq; first += 100) {
+      piece.data = pieces.data() + first * piece.seq_stride;
+      rope.apply(piece, starting_at(9 + first));
+    }
+    CHECK(same_bits(whole, pieces));
+  }
+}
+
+TEST_CASE("a destination that is written past the caches has the same bits as its pieces") {
+  constexpr Index heads = 7, seq = 3800, width = 160, margin = 8;
+  // Whether each side has tokens first, and how many elements the destination lies past a multiple of 16 bytes.
+  const auto [reads_by_token, writes_by_token, skew] = GENERATE(table<bool, bool, Index>(
+      {{true, true, 0}, {true, false, 0}, {false, true, 0}, {false, false, 0}, {true, true, 1}}));
+  Config config = config_of(width, RopeKind::SplitHalf);
+  config.rotary_dim = 128;
+  const RotaryEmbedding<float> rope(config);
+  static const auto input = Random(3).values<float>(heads * seq * width);
+  const auto view = [&](auto* data, bool by_token) {
+    return by_token ? tokens_first(data, seq, heads, width) : heads_first(data, heads, seq, width);
+  };
+  std::vector<float> whole(input.size() + 2 * margin, 9), pieces = whole;
+  const auto source = view(input.data(), reads_by_token);
+  for (const Index part : {2, 0, 1})
+    rope.apply(source, into(view(whole.data() + margin + skew, writes_by_token)), starting_at(9), Part{part, 3});
+  for (Index first = 0; first < seq; first += 100) {
+    rope.apply(source.slice_tokens(first, 100),
+               into(view(pieces.data() + margin + skew, writes_by_token).slice_tokens(first, 100)),
+               starting_at(9 + first));
+  }
+  CHECK(same_bits(whole, pieces));
+}
