@@ -73,7 +73,7 @@ struct Pipeline {
                           Operand::across_heads ? source.heads : most_staged_heads);
       work.room = smaller(work.room, most_staged_heads);
     } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
-      work.room = larger(small_bytes / head_bytes, 1);
+      work.room = room_for_passes(work);
     }
     if constexpr (may_stream) {
       streaming = streams(work) && suits_streaming();

@@ -76,6 +76,13 @@ ROPEKIT_INLINE bool streams(const Workload& work) {
   return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
 }
 
+// How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
+// it is filled nearly in order.
+ROPEKIT_INLINE Index room_for_passes(const Workload& work) {
+  const bool fills_memory = work.copies && work.tokens * work.heads * work.head_bytes >= streaming_bytes / 2;
+  return larger((fills_memory ? 4096 : small_bytes) / work.head_bytes, 1);
+}
+
 // The same plan with chunks of at most `room` heads.
 ROPEKIT_INLINE Plan within_room(Plan plan, Index room) {
   if (plan.tokens * plan.heads <= room) return plan;

@@ -167,13 +167,15 @@ class RotationLoop {
   }
 
   ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last, Index ahead) {
-    if (ROPEKIT_UNLIKELY(ahead != 0)) {
+    if (L::tuning.cached.prefetch_bytes != 0 && ROPEKIT_UNLIKELY(ahead != 0)) {
       prefetch<Steps * lanes * from_step>(head.from.first, ahead);
       if constexpr (split) prefetch<Steps * lanes * from_step>(head.from.second, ahead);
     }
     [[maybe_unused]] Two<V> end, seconds[Steps / 2 + 1];
-    // The overlapping step must read before its neighbour writes.
-    if constexpr (overlaps) end = turn(head, last, load<From>(head.from, last), row[in_line]);
+    // The overlapping step reads just before its neighbour writes.
+    const auto read_end = [&]() ROPEKIT_LAMBDA {
+      if constexpr (overlaps) end = turn(head, last, load<From>(head.from, last), row[in_line]);
+    };
     const auto store_seconds = [&](Index i) ROPEKIT_LAMBDA {
       Destination::store_two(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
     };
@@ -181,6 +183,7 @@ class RotationLoop {
     // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
     repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA {
       const Index pair = 2 * i * lanes;
+      if (2 * i + 2 == in_line) read_end();
       if constexpr (split) {
         Two<V> a = Source::load_two(head.from.first + pair * from_step),
                b = Source::load_two(head.from.second + pair * from_step);
@@ -198,6 +201,7 @@ class RotationLoop {
     });
 
     constexpr Index odd = in_line - 1;
+    if constexpr (in_line % 2 != 0) read_end();
     if constexpr (holds_seconds) {
       [[maybe_unused]] Two<V> single;
       if constexpr (in_line % 2 != 0) single = turn(head, odd * lanes, load<From>(head.from, odd * lanes), row[odd]);

@@ -61,7 +61,8 @@ struct LoopTable {
 
 // Whether `Rotator` covers a span of this many bytes of cos in one pass.
 inline bool takes_one_pass(Index half_row, Index vector_bytes) {
-  return half_row <= 4 * vector_bytes || half_row == 8 * vector_bytes;
+  return half_row <= (vector_bytes >= 32 ? 6 : 2) * vector_bytes || half_row == 4 * vector_bytes ||
+         half_row == 8 * vector_bytes;
 }
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
@@ -138,28 +139,37 @@ struct Rotator {
           *job, cover<L>, {size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, Form == RowForm::PerElement});
     }
     for (Index left = job->pairs; left > 0; left = job->pairs - first) {
+      // Each kind of pass costs code, so a layer has those that finish the spans of models: 72, 80, 96, 112, 160, 192.
+      if constexpr (lanes >= 8 && most_steps == 8) {
+        if (left > 5 * lanes && left <= 6 * lanes) return void(pass<L, 6, Fit::Overlapping>(job, first));
+        if (left > 4 * lanes && left <= 5 * lanes) return void(pass<L, 5, Fit::Overlapping>(job, first));
+      }
+      if constexpr (lanes >= 16) {
+        if (left > 3 * lanes && left < 4 * lanes) return void(pass<L, 4, Fit::Overlapping>(job, first));
+      }
+      if constexpr (lanes >= 8) {
+        if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
+      }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
       if (fits(most_steps)) {
         first += pass<L, most_steps>(job, first);
       } else if (fits(4)) {
         first += pass<L, 4>(job, first);
-      } else if (left > 3 * lanes && left < 4 * lanes) {
-        first += pass<L, 4, Fit::Overlapping>(job, first);
-      } else if (left > 2 * lanes) {
-        first += pass<L, 3, Fit::Overlapping>(job, first);
       } else {
-        first += left > lanes ? pass<L, 2, Fit::Overlapping>(job, first) : pass<L, 1>(job, first);
+        first += fits(2) || !fits(1) ? pass<L, 2, Fit::Overlapping>(job, first) : pass<L, 1>(job, first);
       }
     }
   }
 
+  // `Pairs` is 0 for the slot of all other spans. The portable layer is bound by arithmetic, so `cover` serves it.
   template <class L, Index Pairs>
   static constexpr void fill_slot(LoopTable<Real>& table, Path path) {
     constexpr Index steps = Pairs / lanes_of<L, Real>;
     Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
     slot = {cover<L>, cover<L>, nullptr};
     if constexpr (steps > 0 && steps <= most_steps && Form != RowForm::PerElement && L::path != Path::Portable) {
-      slot.with_coarse = L::template enter<Rotate<From, To, Kind, Form, steps, Fit::WholeSpan>>;
+      if constexpr (steps <= 4 || L::registers == 16)  // Elsewhere it gains too little for its code.
+        slot.with_coarse = L::template enter<Rotate<From, To, Kind, Form, steps, Fit::WholeSpan>>;
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
     }
   }

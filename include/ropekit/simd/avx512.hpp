@@ -47,8 +47,9 @@ struct Avx512 {
   ROPEKIT_AVX512 static F32 load(As<bfloat16>, const Byte* from) {
     __m512i to_upper_halves = shift_left<16>(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)).v;
     ROPEKIT_KEEP_IN_REGISTER(to_upper_halves);  // Or Clang turns one permutation into two instructions.
-    const __m512i raw = _mm512_castsi256_si512(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
-    return from_bits(_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, to_upper_halves, raw));
+    const __m512i raw =
+        _mm512_inserti32x8(_mm512_setzero_si512(), _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)), 0);
+    return from_bits(_mm512_maskz_permutexvar_epi16(opaque(0xaaaaaaaa), to_upper_halves, raw));
   }
   ROPEKIT_AVX512 static I32 load(As<std::int8_t>, const Byte* from) {
     return _mm512_maskz_cvtepi8_epi32(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
