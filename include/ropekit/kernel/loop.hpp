@@ -4,6 +4,11 @@
 //
 //   SplitHalf     a0 a1 a2 a3 ... b0 b1 b2 b3 ...   each half of the span gives one vector
 //   Interleaved   a0 b0 a1 b1 a2 b2 a3 b3 ...       unzipping two vectors gives the same two
+//
+// Converting a narrow type competes with shuffles. So where registers are plenty, its interleaved heads stay zipped and
+// the row is zipped to match, which halves the shuffles:
+//
+//   (a0 b0 a1 b1) * (cos0 cos0 cos1 cos1) + (b0 a0 b1 a1) * (-sin0 sin0 -sin1 sin1)
 #pragma once
 
 #include "row.hpp"
@@ -55,6 +60,9 @@ enum class Fit {
   Overlapping,
 };
 
+template <class L, class V>
+using SwapsPairs = decltype(L::swap_pairs(V()));
+
 // One pass: for each token, holds `Steps` steps of its row in registers and runs the token's heads past them.
 template <class L, class From, class To, RopeKind Kind, RowForm Form, Index Steps, Fit Fits>
 class RotationLoop {
@@ -70,14 +78,18 @@ class RotationLoop {
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
   static constexpr bool whole = Fits == Fit::WholeSpan || Fits == Fit::WholeToken, overlaps = Fits == Fit::Overlapping;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
+  static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
+                                       sizeof(From) + sizeof(To) < 2 * sizeof(Real) && compiles<SwapsPairs, L, V> &&
+                                       4 * Steps + 6 <= L::registers;
   static constexpr bool holds_coarse =
-      !per_element && Fits != Fit::WholeToken && (normed ? 6 : 4) * Steps + 4 <= L::registers;
+      !per_element && Fits != Fit::WholeToken && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
   // Stores are quicker in the order of their addresses, for which each `b` must wait in a register.
   static constexpr bool holds_seconds = split && L::registers > 16;
 
-  // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own.
+  // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own. Zipped, each of the
+  // step's two vectors has its own.
   struct Factors {  // NOLINT(bugprone-reserved-identifier): about a name in the assignment that Clang generates.
-    Angles<V> of[same_for_both ? 1 : 2];
+    Angles<V> of[same_for_both && !stays_zipped ? 1 : 2];
   };
 
   // Where a head's first `a` is, and in a split span its first `b`.
@@ -136,6 +148,7 @@ class RotationLoop {
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
           row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
                              reordered<L, false, true>(row[step].of[0].sin)};
+          if constexpr (stays_zipped) zip(row[step]);
         });
       }
 
@@ -219,6 +232,10 @@ class RotationLoop {
 
   ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, [[maybe_unused]] Index pair, Two<V> x,
                                     const Factors& factors) {
+    if constexpr (stays_zipped) {
+      return {L::mul_add(L::swap_pairs(x.first), factors.of[0].sin, L::mul(x.first, factors.of[0].cos)),
+              L::mul_add(L::swap_pairs(x.second), factors.of[1].sin, L::mul(x.second, factors.of[1].cos))};
+    }
     if constexpr (normed || across) x = {L::mul(x.first, head.norm), L::mul(x.second, head.norm)};
     if constexpr (across) {
       Two<V> weights = load<Real>(head.weights, pair);
@@ -229,11 +246,13 @@ class RotationLoop {
             L::mul_add(x.first, for_b.sin, L::mul(x.second, for_b.cos))};
   }
 
-  // One step's `a` and `b`.
+  // One step's `a` and `b`, or its two zipped vectors.
   template <class T>
   ROPEKIT_INLINE static Two<V> load(const Two<const Byte*>& from, Index pair) {
     if constexpr (split) {
       return {load_at<L, T>(from.first, pair), load_at<L, T>(from.second, pair)};
+    } else if constexpr (stays_zipped) {
+      return Format<L, T>::load_two(from.first + 2 * pair * size_of<T>);
     } else {
       constexpr bool own = Format<L, T>::reorders;
       Two<V> x = Format<L, T>::load_unzipped(from.first + 2 * pair * size_of<T>);
@@ -245,6 +264,8 @@ class RotationLoop {
     if constexpr (split) {
       store_at<L, To>(to.first, pair, x.first);
       store_at<L, To>(to.second, pair, x.second);
+    } else if constexpr (stays_zipped) {
+      Destination::store_two(to.first + pair * to_step, x.first, x.second);
     } else {
       constexpr bool own = Destination::reorders;
       Destination::store_zipped(to.first + pair * to_step, reordered<L, Source::reorders, own>(x.first),
@@ -271,6 +292,13 @@ class RotationLoop {
     repeat<per_element ? 2 : 1>([&](Index i) ROPEKIT_LAMBDA {
       factors.of[i] = {L::mul(factors.of[i].cos, L::fill(by.cos)), L::mul(factors.of[i].sin, L::fill(by.sin))};
     });
+  }
+
+  ROPEKIT_INLINE static void zip(Factors& factors) {
+    Angles<V> angles = factors.of[0];
+    Two<V> cos = L::zip(angles.cos, angles.cos), sin = L::zip(L::mul(angles.sin, L::fill(Real{-1})), angles.sin);
+    factors.of[0] = {cos.first, sin.first};
+    factors.of[1] = {cos.second, sin.second};
   }
 
   ROPEKIT_INLINE static void weigh(Factors& factors, const Two<V>& weights) {

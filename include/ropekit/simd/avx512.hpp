@@ -146,6 +146,7 @@ struct Avx512 {
     return {_mm512_maskz_unpacklo_pd(0xff, a.v, b.v), _mm512_maskz_unpackhi_pd(0xff, a.v, b.v)};
   }
   ROPEKIT_AVX512 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
+  ROPEKIT_AVX512 static F32 swap_pairs(const F32& a) { return _mm512_maskz_permute_ps(0xffff, a.v, 0xb1); }
   template <bool ToNatural>
   ROPEKIT_AVX512 static F64 reorder(const F64& a) {
     return _mm512_maskz_permutexvar_pd(
