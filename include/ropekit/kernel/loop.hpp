@@ -83,8 +83,9 @@ class RotationLoop {
                                        4 * Steps + 6 <= L::registers;
   static constexpr bool holds_coarse =
       !per_element && Fits != Fit::WholeToken && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
-  // Stores are quicker in the order of their addresses, for which each `b` must wait in a register.
-  static constexpr bool holds_seconds = split && L::registers > 16;
+  // Stores of whole cache lines are quicker in the order of their addresses, for which each `b` must wait in a
+  // register.
+  static constexpr bool holds_seconds = split && size_of<V> == widest_vector;
 
   // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own. Zipped, each of the
   // step's two vectors has its own.
