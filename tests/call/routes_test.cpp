@@ -1,7 +1,7 @@
 // A call's size picks its route to the kernel: one head, one token, a few, a plan, or past the caches. All must agree.
 #include <numeric>
 
-#include "support/tensor.hpp"
+#include "support/steps.hpp"
 
 using namespace test;
 
@@ -46,6 +46,21 @@ TEST_CASE("the commonest spans are exact for one token, a few and many") {
     });
     CHECK(worst <= 1);
     CHECK(same_bits(packed(copied, trial.shape), packed(in_place, trial.shape)));
+  });
+}
+
+TEST_CASE("float16 equals float and one rounding at the commonest spans") {
+  for_each_trial<CommonTrial>(30, [](Random& random, const CommonTrial& trial) {
+    Tensor<float16> narrow(random, trial.shape);
+    Tensor<float> wide(random, trial.shape);
+    for_each_head(trial.shape, [&](Index b, Index h, Index t) {
+      for (Index i = 0; i < trial.shape.head_dim; ++i)
+        wide.head(b, h, t)[i] = static_cast<float>(narrow.head(b, h, t)[i]);
+    });
+    const RotaryEmbedding<float> rope(trial.config);
+    rope.apply(narrow.view(), trial.positions);
+    rope.apply(wide.view(), trial.positions);
+    CHECK(same_bits(packed(narrow, trial.shape), encoded<float16>(packed(wide, trial.shape))));
   });
 }
 

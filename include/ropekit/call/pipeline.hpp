@@ -4,6 +4,7 @@
 //
 // The steps in brackets leave their result in the stage, which stays in the first-level cache. Without them the
 // rotation reads the source and writes the destination. The usual norm only measures, and the rotation applies it.
+// A destination too large for the caches also goes through a stage, from which it is streamed out.
 #pragma once
 
 #include "../kernel/blocks.hpp"

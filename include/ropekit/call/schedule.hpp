@@ -99,8 +99,8 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
     if (work.reads_heads_first) return {512, heads, walk.prefetch_bytes / 4};
     return {8, heads, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
   }
-  // In cache it matters more that the rows are still in the first level when the next heads want them.
-  // Beyond the second, narrow heads make too many streams.
+  // In cache it matters more that the rows are still in the first level when the next heads want them. Beyond the
+  // second level each head is a stream, so narrow heads go in no greater number than those of 512 bytes.
   const Index abreast =
       bytes > near_bytes && work.reads_heads_first ? smaller(heads, walk.lockstep_bytes / 512) : heads;
   return {smaller(larger(small_bytes / 2 / (abreast * work.head_bytes), 8), 32), abreast, 0};

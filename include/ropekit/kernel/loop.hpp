@@ -76,15 +76,15 @@ class RotationLoop {
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
-  static constexpr bool whole = Fits == Fit::WholeSpan || Fits == Fit::WholeToken, overlaps = Fits == Fit::Overlapping;
+  static constexpr bool one_token = Fits == Fit::WholeToken, whole = one_token || Fits == Fit::WholeSpan;
+  static constexpr bool overlaps = Fits == Fit::Overlapping;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
                                        sizeof(From) + sizeof(To) < 2 * sizeof(Real) && compiles<SwapsPairs, L, V> &&
                                        4 * Steps + 6 <= L::registers;
   static constexpr bool holds_coarse =
-      !per_element && Fits != Fit::WholeToken && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
-  // Stores of whole cache lines are quicker in the order of their addresses, for which each `b` must wait in a
-  // register.
+      !per_element && !one_token && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
+  // Whole cache lines are stored quickest in the order of their addresses, so each `b` waits in a register.
   static constexpr bool holds_seconds = split && size_of<V> == widest_vector;
 
   // What one step multiplies by. `b` shares the values of `a` unless the form gives it its own. Zipped, each of the
@@ -116,7 +116,6 @@ class RotationLoop {
     const Index last = (overlaps ? smaller(job.pairs - first, Steps * lanes) : Steps * lanes) - lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
     // One register serves for the flag and for finding the scales.
-    constexpr bool one_token = Fits == Fit::WholeToken;
     const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
     const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.coarse != nullptr);
     if constexpr (whole) first = 0;
