@@ -56,7 +56,7 @@ TEST_CASE("apply_ggml equals the rope of config_from_ggml, in every mode") {
 }
 
 TEST_CASE("apply_ggml turns rows of 8,192, from a source with a stride of 0") {
-  const GgmlRope args{GENERATE(64, 8000, 8192), GENERATE(GgmlRope::normal, GgmlRope::neox)};
+  const GgmlRope args{GENERATE(64, 640, 8000, 8192), GENERATE(GgmlRope::normal, GgmlRope::neox)};
   Config config = config_of(8192, args.mode == GgmlRope::neox ? RopeKind::SplitHalf : RopeKind::Interleaved);
   config.rotary_dim = args.n_dims;
   const Floats head = Random(1).values<float>(8192);
@@ -67,6 +67,20 @@ TEST_CASE("apply_ggml turns rows of 8,192, from a source with a stride of 0") {
     for (const Index i : {0, 1})
       CHECK(error_share(config, out.data() + (2 * token + i) * 8192, exact, bound<float>(2000)) <= 1);
   }
+}
+
+TEST_CASE("a decode step of apply_ggml has the bits of its token in a prefill, in any number of parts") {
+  const GgmlRope args{GENERATE(64, 80, 128), GENERATE(GgmlRope::normal, GgmlRope::neox)};
+  const Index batch = GENERATE(1, 2), parts = GENERATE(1, 2, 7);
+  const Floats x = Random(4).values<float>(batch * 2 * 5 * 128);
+  Floats whole(x.size()), by_token(x.size());
+  const auto view = [&](auto* data) { return tokens_first(data, batch, 2, 5, 128); };
+  run(args, view(x.data()), view(whole.data()), {11, 900}, 1);
+  for (const int token : {0, 1}) {
+    run(args, view(x.data()).slice_tokens(token, 1), view(by_token.data()).slice_tokens(token, 1),
+        {token == 0 ? 11 : 900}, static_cast<int>(parts));
+  }
+  CHECK(same_bits(by_token, whole));
 }
 
 TEST_CASE("apply_ggml refuses before it writes") {

@@ -42,10 +42,10 @@ TEMPLATE_TEST_CASE("a copied or moved rope outlives the original", "", RotaryEmb
 }
 
 TEMPLATE_TEST_CASE("a moved-from rope refuses every call", "", RotaryEmbedding<float>, ComputedRope<float>) {
-  const Config config = config_of(8, RopeKind::SplitHalf, 16);
-  Floats x = Random(1).values<float>(64);
+  const Config config = config_of(64, RopeKind::SplitHalf, 16);
+  Floats x = Random(1).values<float>(4096);
   const Floats before = x;
-  const auto view = tokens_first(x.data(), GENERATE(0, 1, 2), 1, 8);
+  const auto view = tokens_first(x.data(), GENERATE(0, 1, 2), 1, 64);
   const auto rope = std::make_unique<TestType>(config);
   const auto prepared = rope->prepare(view, starting_at(1));
   TestType heir = std::move(*rope);
@@ -60,10 +60,10 @@ TEMPLATE_TEST_CASE("a moved-from rope refuses every call", "", RotaryEmbedding<f
   CHECK_THROWS_WITH(copy.apply(view, starting_at(1)), moved);
   CHECK_THROWS_WITH(rope->prepare(view, starting_at(1)), moved);
   CHECK_THROWS_WITH(prepared(0, 0, 0), moved);
-  CHECK_THROWS_WITH(rope->write_rows(cos_then_sin(x.data(), 1, 4), starting_at(1)), moved);
-  CHECK_THROWS_WITH(rope->write_pair_matrix(x.data(), 8), moved);
+  CHECK_THROWS_WITH(rope->write_rows(cos_then_sin(x.data(), 1, 32), starting_at(1)), moved);
+  CHECK_THROWS_WITH(rope->write_pair_matrix(x.data(), 64), moved);
   CHECK_THAT(
-      heir.check(tokens_first(x.data(), 1, 1, 8), converted_from(*rope, starting_at(0), starting_at(1))).message(),
+      heir.check(tokens_first(x.data(), 1, 1, 64), converted_from(*rope, starting_at(0), starting_at(1))).message(),
       moved);
   CHECK(same_bits(x, before));
 }

@@ -105,6 +105,36 @@ TEST_CASE("a prepared call of a common span keeps its direction, scale, padding,
   });
 }
 
+TEST_CASE("a prepared call does not take full rows for pairs, however far apart their cos and sin lie") {
+  Random random(5);
+  const auto values = random.values<float>(1024);
+  const TableRope<float> rope(config_of(128, RopeKind::SplitHalf),
+                              full_rows(values.data(), values.data() + 64, 3, 128));
+  CHECK(prepared_agrees(random, {1, 2, 3, 128}, rope, starting_at(0)));
+}
+
+TEST_CASE("a bad position is refused on every route") {
+  const RotaryEmbedding<float> rope(config_of(128, RopeKind::SplitHalf, 100));
+  const Index seq = GENERATE(1, 2, 8, 9, 90);
+  std::vector<Index> positions(static_cast<std::size_t>(seq));
+  std::iota(positions.begin(), positions.end(), 101 - seq);
+  Floats x = Random(6).values<float>(seq * 4 * 128);
+  const Floats before = x;
+  CHECK_THROWS_WITH(rope.apply(tokens_first(x, seq, 4, 128), positions), mentions("is 100"));
+  CHECK(same_bits(x, before));
+}
+
+TEST_CASE("Q and K that adjoin keep their own scales") {
+  const RotaryEmbedding<float> rope(config_of(64, RopeKind::SplitHalf));
+  const Index seq = GENERATE(1, 3, 70);
+  Floats together = Random(7).values<float>(seq * 6 * 64), apart = together;
+  const auto all = tokens_first(together, seq, 6, 64), other = tokens_first(apart, seq, 6, 64);
+  rope.apply_qk(fused(all.slice_heads(0, 4), Scale{2}), fused(all.slice_heads(4, 2), Scale{3}), starting_at(5));
+  rope.apply(other.slice_heads(0, 4), starting_at(5), Scale{2});
+  rope.apply(other.slice_heads(4, 2), starting_at(5), Scale{3});
+  CHECK(same_bits(together, apart));
+}
+
 TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {
   constexpr Index heads = 7, seq = 3800, width = 160;  // Just over 16 MiB.
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
@@ -145,4 +175,19 @@ TEST_CASE("a destination that is written past the caches has the same bits as it
                starting_at(9 + first));
   }
   CHECK(same_bits(whole, pieces));
+}
+
+TEST_CASE("a large destination is right with very wide heads, or with gaps between them") {
+  constexpr Index heads = 4;
+  const auto [width, stride] = GENERATE(table<Index, Index>({{1056, 1056}, {512, 528}}));
+  const Index seq = (16 << 20) / 4 / heads / width + 1;
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  Floats x = Random(8).values<float>(seq * heads * width), out(static_cast<std::size_t>(seq * heads * stride), 9);
+  const View<float> destination{out.data(), 1, heads, seq, width, 0, stride, heads * stride};
+  rope.apply(tokens_first(x, seq, heads, width), into(destination), starting_at(0));
+  rope.apply(tokens_first(x, seq, heads, width), starting_at(0));
+  Floats wanted(out.size(), 9);
+  for (Index head = 0; head < seq * heads; ++head)
+    std::copy_n(x.data() + head * width, width, wanted.data() + head * stride);
+  CHECK(same_bits(out, wanted));
 }

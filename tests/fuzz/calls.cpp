@@ -64,7 +64,9 @@ void attempt(const RotaryEmbedding<float>& rope, View<float> a, View<float> b, c
   if (rope.check_qk(a, b, positions, part) && place()) rope.apply_qk(a, b, positions, part);
   if (has_heads(a) && rope.check(a, into(b), positions, to_slots(slot_of), part) && place())
     rope.apply(a, into(b), positions, to_slots(slot_of), part);
-  if (rope.check(a, positions) && give_memory(a, a_memory)) rope.apply(a, positions);
+  if (!rope.check(a, positions) || !give_memory(a, a_memory)) return;
+  rope.apply(a, positions);
+  if (has_heads(a)) rope.prepare(a, positions)(a.batch - 1, a.heads - 1, a.seq - 1);
 }
 
 // The steps that go through the stage: quantised formats, norms, and the caller's own load and store.
@@ -113,12 +115,13 @@ struct Staged {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   FuzzedDataProvider input(data, size);
-  Config config{input.ConsumeBool() ? 32 * input.ConsumeIntegralInRange(1, 3) : number(input, 0, 40),
+  Config config{input.ConsumeBool() ? 32 * input.ConsumeIntegralInRange(1, 6) : number(input, 0, 40),
                 10000,
                 input.ConsumeIntegralInRange(0, 20),
                 number(input, 0, 40),
                 number(input, 0, 4),
                 input.ConsumeBool() ? RopeKind::SplitHalf : RopeKind::Interleaved};
+  if (input.ConsumeBool()) config.rotary_dim.reset();
   config.path = static_cast<Path>(input.ConsumeIntegralInRange(0, 4));
   if (!RotaryEmbedding<float>::check_config(config)) return 0;
   const RotaryEmbedding<float> rope(config);
