@@ -81,6 +81,7 @@ TEST_CASE("a prepared call of a common span keeps its direction, scale, padding,
     const RotaryEmbedding<float> rope(trial.config);
     const auto signed_positions = random.positions(shape.tokens(), -40, 40);
     CHECK(prepared_agrees(random, shape, rope, trial.positions, Direction::Inverse));
+    CHECK(prepared_agrees(random, shape, rope, trial.positions, Direction::Transpose, Scale{-1}));
     CHECK(prepared_agrees(random, shape, rope, signed_positions, SkipNegative{}, Scale{-1}));
     CHECK(prepared_agrees(random, shape, rope, shifted_by(signed_positions)));
 
@@ -179,7 +180,7 @@ TEST_CASE("a destination that is written past the caches has the same bits as it
 
 TEST_CASE("a large destination is right with very wide heads, or with gaps between them") {
   constexpr Index heads = 4;
-  const auto [width, stride] = GENERATE(table<Index, Index>({{1056, 1056}, {512, 528}}));
+  const auto [width, stride] = GENERATE(table<Index, Index>({{1056, 1056}, {128, 144}}));
   const Index seq = (16 << 20) / 4 / heads / width + 1;
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
   Floats x = Random(8).values<float>(seq * heads * width), out(static_cast<std::size_t>(seq * heads * stride), 9);

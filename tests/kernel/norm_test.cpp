@@ -81,7 +81,7 @@ TEST_CASE("each of many heads gets its own norm, and one too large for float sum
       GENERATE(table<Index, Index, Index>({{1, 1, 64}, {3, 7, 72}, {17, 2, 128}, {70, 1, 32}}));
   Random random(2);
   Trial trial(random, GENERATE(from_range(supported_paths())));
-  trial.config = config_of(width, both_kinds[heads % 2], 8, *trial.config.path);
+  trial.config = config_of(width, heads % 2 == 0 ? RopeKind::SplitHalf : RopeKind::Interleaved, 8, *trial.config.path);
   trial.shape = {1, heads, seq, width};
   trial.positions.resize(static_cast<std::size_t>(seq));
   std::iota(trial.positions.begin(), trial.positions.end(), 1);
