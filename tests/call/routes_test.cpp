@@ -182,7 +182,7 @@ TEST_CASE("a large destination is right with very wide heads, or with gaps betwe
   constexpr Index heads = 4;
   const auto [width, stride] = GENERATE(table<Index, Index>({{1056, 1056}, {128, 144}}));
   const Index seq = (16 << 20) / 4 / heads / width + 1;
-  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf, seq));
   Floats x = Random(8).values<float>(seq * heads * width), out(static_cast<std::size_t>(seq * heads * stride), 9);
   const View<float> destination{out.data(), 1, heads, seq, width, 0, stride, heads * stride};
   rope.apply(tokens_first(x, seq, heads, width), into(destination), starting_at(0));
