@@ -96,7 +96,7 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
   const Index heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
   if (streams(work)) {
     // Memory likes long stretches. A source with tokens first has them only if few tokens go at a time.
-    if (work.reads_heads_first) return {512, heads, walk.prefetch_bytes / 4};
+    if (work.reads_heads_first) return {512, heads, walk.prefetch_bytes / (work.copies ? 4 : 1)};
     return {8, heads, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
   }
   // In cache it matters more that the rows are still in the first level when the next heads want them. Beyond the

@@ -34,7 +34,7 @@ struct Turner {
     const Loops<Real>& loops = loops_for<From, To>();
     // A shift, with no correction for the sign: a negative stride comes right when it is multiplied again.
     const auto stride = static_cast<Index>(static_cast<std::uint64_t>(from.head_stride) / sizeof(From));
-    if (count.tokens == 1 && (prefetch_bytes == 0 || count.heads <= 2) && ROPEKIT_LIKELY(loops.token != nullptr) &&
+    if (count.tokens == 1 && prefetch_bytes == 0 && ROPEKIT_LIKELY(loops.token != nullptr) &&
         (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&
         ROPEKIT_LIKELY((std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) ==
                        to.head_stride)) {

@@ -147,6 +147,9 @@ struct Rotator {
       if constexpr (lanes >= 16) {
         if (left > 3 * lanes && left < 4 * lanes) return void(pass<L, 4, Fit::Overlapping>(job, first));
       }
+      if constexpr (sizeof(To) < sizeof(Real)) {  // These store two steps in line faster than one and then the other.
+        if (left == 2 * lanes) return void(pass<L, 2>(job, first));
+      }
       if constexpr (lanes >= 8) {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }

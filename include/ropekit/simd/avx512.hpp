@@ -24,7 +24,7 @@ struct Avx512 {
 
   static constexpr Path path = Path::Avx512;
   static bool runs_here() { return host_features().avx512; }
-  static constexpr Tuning tuning{sizeof(F32), {1024, 2048}, {1024, 8192}};
+  static constexpr Tuning tuning{sizeof(F32), {1024, 2048}, {512, 8192}};
   static constexpr Index registers = 32;
   using Narrower = Avx2;
   template <class T>
