@@ -106,9 +106,9 @@ class RotationLoop {
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
     const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
-    // From a token's last head to the next token's first. With one token, its stride may be anything.
-    const Index from_skip = wrapping_difference(job.from.token_stride, (heads - 1) * from_stride);
-    const Index to_skip = wrapping_difference(job.to.token_stride, (heads - 1) * to_stride);
+    // From past a token's last head to the next token's first. With one head or token, its stride may be anything.
+    const Index from_skip = wrapping_difference(job.from.token_stride, wrapping_product(heads, from_stride));
+    const Index to_skip = wrapping_difference(job.to.token_stride, wrapping_product(heads, to_stride));
     const Index row_stride = job.row_stride, ahead = job.prefetch_bytes;
     const Index to_sin = whole ? half_row_bytes<Real>(Steps * lanes) : job.to_sin;
     // In a split span, `b` lies this many elements after `a`.
@@ -157,17 +157,18 @@ class RotationLoop {
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
       }
 
-      for (Index left = heads;; from += from_stride, to += to_stride, weights += weights_stride) {
-        from = opaque(from);
-        to = opaque(to);
+      Index left = heads;
+      do {
         turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
                    across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
                   row, last, ahead);
-        if (--left == 0) break;
-      }
+        from = advanced(from, from_stride);
+        to = advanced(to, to_stride);
+        weights += weights_stride;
+      } while (--left != 0);
       if (--tokens == 0) return;
-      from += from_skip;
-      to += to_skip;
+      from = advanced(from, from_skip);
+      to = advanced(to, to_skip);
       cos += row_stride;
     }
   }

@@ -72,6 +72,14 @@ ROPEKIT_INLINE Pointer opaque(Pointer address) {
   return address;
 }
 
+// An address that need not be ours, and that the compiler will not work out again in some costlier way.
+template <class Pointer>
+ROPEKIT_INLINE Pointer advanced(Pointer address, Index bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<Pointer>(
+      opaque(reinterpret_cast<std::uintptr_t>(address) + static_cast<std::uintptr_t>(bytes)));
+}
+
 // Asks for a cache line. It is a hint, so the address need not be ours.
 ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
 #ifdef ROPEKIT_GNU
