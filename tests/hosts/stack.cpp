@@ -80,6 +80,14 @@ void measure_rotation(const std::string& name, const Config& config) {
   measure(name + ", shift", [&] { rope.shift(cache.view, positions); });
   measure(name + ", converted_from",
           [&] { rope.apply(cache.view, converted_from(before, positions, positions), RmsNorm{weights}); });
+  // 16 MiB of floats, which are written past the caches through one more stage.
+  static std::vector<Real> large(std::size_t{2} * 205 * seq * 512);
+  const auto from = tokens_first(large.data(), seq, 205, 512),
+             to = tokens_first(large.data() + large.size() / 2, seq, 205, 512);
+  measure(name + ", a large copy", [&] {
+    rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), fused(from, into(to), Scale{2}),
+                  converted_from(before, positions, positions));
+  });
   measure(name + ", write_rows", [&] {
     rope.write_rows(full_rows(rows.data(), rows.data() + rows.size() / 2, seq, config.head_dim), positions);
   });
