@@ -87,7 +87,7 @@ struct Call {
   ROPEKIT_INLINE bool is_one_item() const { return q.source.batch == 1 && q.source.heads > 0 && part.count == 1; }
 
   // An engine's weights have just emptied the caches, so the time of a few tokens is that of fetching code and rows.
-  // Here the code is short and straight, and the rows are asked for together.
+  // Here the code is short and straight, and the rows are prefetched together where there are heads enough to pay.
   ROPEKIT_NOINLINE void check_and_run_few() {
     const Index seq = q.source.seq;
     if (Glance glance;

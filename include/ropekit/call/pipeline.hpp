@@ -29,10 +29,10 @@ struct Pipeline {
   static constexpr Index most_staged_heads = 64, widest_folded = 256;
   static constexpr bool may_fold_norm = Operand::normed && std::is_same_v<Real, float>;
   static constexpr Real weight_offset = std::is_same_v<decltype(Operand::norm), GemmaRmsNorm> ? 1 : 0;
+  // Room for the weights of a folded norm, as floats.
+  using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
   static constexpr Index stream_stage_bytes = 2048;
-  // Room for the weights of such a norm, as floats.
-  using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
 
   const Operand& operand;
   const Rows& rows;
@@ -151,11 +151,11 @@ struct Pipeline {
     const Plan piece = within_room(plan, stream_stage_bytes / head_bytes);
     const auto turn_piece = [&](const Chunk& chunk) ROPEKIT_LAMBDA {
       const Heads<Byte*> to = heads_in(operand.destination, chunk);
-      const Index line = (by_token ? chunk.heads : chunk.tokens) * head_bytes;
+      const Index stretch = (by_token ? chunk.heads : chunk.tokens) * head_bytes;
       turn_heads(run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
-                 {stage, by_token ? head_bytes : line, by_token ? line : head_bytes}, {chunk.tokens, chunk.heads},
+                 {stage, by_token ? head_bytes : stretch, by_token ? stretch : head_bytes}, {chunk.tokens, chunk.heads},
                  geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
-      stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, line,
+      stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, stretch,
                  by_token ? to.token_stride : to.head_stride);
     };
     for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA { for_each_chunk(chunk, piece, turn_piece); });
@@ -308,7 +308,7 @@ struct Pipeline {
                                     const Chunk& chunk, [[maybe_unused]] const Real& shared_factor) const {
     const HeadCount count{chunk.tokens, chunk.heads};
     const Index head_dim = operand.source.head_dim;
-    // What is asked for is what will be measured next.
+    // Prefetch the heads that will be measured next.
     const Index next =
         Operand::across_heads ? in.token_stride : count.tokens * count.heads * bytes_in<Unpacked>(head_dim);
     const Index ahead = Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next;

@@ -13,10 +13,10 @@ inline constexpr Index stream_unit = 16;
 #ifdef ROPEKIT_X86
 inline constexpr bool can_stream = true;
 
-// Copies `lines` packed stretches of `bytes` each to addresses that are `stride` apart.
-inline void stream_out(const Byte* from, Byte* to, Index lines, Index bytes, Index stride) {
-  for (Index line = 0; line < lines; ++line, from += bytes) {
-    auto* out = reinterpret_cast<__m128i*>(to + line * stride);
+// Copies `count` packed stretches of `bytes` each to addresses that are `stride` apart.
+inline void stream_out(const Byte* from, Byte* to, Index count, Index bytes, Index stride) {
+  for (Index stretch = 0; stretch < count; ++stretch, from += bytes) {
+    auto* out = reinterpret_cast<__m128i*>(to + stretch * stride);
     const auto* in = reinterpret_cast<const __m128i*>(from);
     ROPEKIT_UNROLL
     for (Index i = 0; i < bytes / stream_unit; ++i) _mm_stream_si128(out + i, _mm_load_si128(in + i));
@@ -27,7 +27,7 @@ inline void stream_out(const Byte* from, Byte* to, Index lines, Index bytes, Ind
 inline void finish_streaming() { _mm_sfence(); }
 #else  // Arm processors skip the read by themselves.
 inline constexpr bool can_stream = false;
-void stream_out(const Byte* from, Byte* to, Index lines, Index bytes, Index stride);
+void stream_out(const Byte* from, Byte* to, Index count, Index bytes, Index stride);
 void finish_streaming();
 #endif
 
