@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21...3.25)
+cmake_minimum_required(VERSION 4.4)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/ropekit/version.hpp)
 file(STRINGS include/ropekit/version.hpp version REGEX "^#define ROPEKIT_VERSION_")
@@ -15,7 +15,7 @@ option(ROPEKIT_USE_SINGLE_HEADER "Build everything against the generated rope.hp
 
 add_library(ropekit INTERFACE)
 add_library(ropekit::ropekit ALIAS ropekit)
-target_compile_features(ropekit INTERFACE cxx_std_17)
+target_compile_features(ropekit INTERFACE cxx_std_17) # Engines include it with the standard that they already use.
 
 if(PROJECT_IS_TOP_LEVEL OR ROPEKIT_USE_SINGLE_HEADER)
   set(single_header ${PROJECT_BINARY_DIR}/single_include/rope.hpp)
@@ -40,8 +40,18 @@ endif()
 
 if(ROPEKIT_BUILD_TESTS OR ROPEKIT_BUILD_EXAMPLES OR ROPEKIT_BUILD_BENCH)
   enable_language(CXX)
+  # The cross compilers that Debian has are older, and build only the tests.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "The tests, examples and benchmarks need GCC 16; this is ${CMAKE_CXX_COMPILER_VERSION}")
+  endif()
   enable_testing()
+  set(CMAKE_C_STANDARD 23)
+  set(CMAKE_CXX_STANDARD 23)
+  set(CMAKE_CXX_STANDARD_REQUIRED ON)
+  set(CMAKE_C_EXTENSIONS OFF)
   set(CMAKE_CXX_EXTENSIONS OFF)
+  set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.10) # Debian's JsonCpp package asks for policies that CMake no longer has.
   if(MSVC)
     # Warnings are not errors here until a build has been seen to have none. The tests' objects need /bigobj.
     add_compile_options(/W4 /permissive- /utf-8 /bigobj)
@@ -50,7 +60,8 @@ if(ROPEKIT_BUILD_TESTS OR ROPEKIT_BUILD_EXAMPLES OR ROPEKIT_BUILD_BENCH)
     if(NOT CMAKE_BUILD_TYPE)
       add_compile_options(-O2)
     endif()
-    add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef -Werror)
+    add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef)
+    set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   endif()
 endif()
 if(ROPEKIT_BUILD_TESTS)

@@ -27,9 +27,8 @@ void race_norm(Race& race, const Workload& work) {
   const Flow flow{work.tensor(x.data()), work.tensor(y.data())};
   const auto view = view_of(flow.from), out = view_of(flow.to);
   const Rotation rotation = work.rotation(flow.to, y.data());
-  race.add("ropekit", {flow}, [&] {
-    rope.apply(view, into(out), work.positions, Norm{ropekit::Weights{weight.data<float>(), width}});
-  });
+  race.add("ropekit", {flow},
+           [&] { rope.apply(view, into(out), work.positions, Norm{ropekit::Weights{weight.data<float>(), width}}); });
   run_against(race, work, flow, [&, rows = work.elements() / width](const Plain& plain) {
     plain.norm(x.data<float>(), y.data<float>(), weight.data<float>(), rows, width);
     plain.rotate(rotation);

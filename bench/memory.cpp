@@ -78,9 +78,8 @@ void race_threads(Race& race, const Workload& work, bool tokens_first) {
   const auto view = view_of(tensor);
   Worker worker([&] { rope.apply(view, work.positions, ropekit::Part{1, 2}); });
   race.add("one", {{tensor}}, [&] { rope.apply(view, work.positions); });
-  race.add("two", {{tensor}}, [&] {
-    worker.run_beside([&] { rope.apply(view, work.positions, ropekit::Part{0, 2}); });
-  });
+  race.add("two", {{tensor}},
+           [&] { worker.run_beside([&] { rope.apply(view, work.positions, ropekit::Part{0, 2}); }); });
   race.run();
 }
 

@@ -1,5 +1,6 @@
 #include "plain.hpp"
 
+#include <bit>
 #include <cstddef>
 #include <cstring>
 
@@ -11,21 +12,14 @@ using Size = std::ptrdiff_t;
 
 Size to_size(Index value) { return static_cast<Size>(value); }
 
-template <class To, class From>
-To bits_as(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 struct Bf16 {
   std::uint16_t bits;
 
   explicit Bf16(float value) {
-    const auto word = bits_as<std::uint32_t>(value);
+    const auto word = std::bit_cast<std::uint32_t>(value);
     bits = static_cast<std::uint16_t>((word + 0x7fff + (word >> 16 & 1)) >> 16);
   }
-  explicit operator float() const { return bits_as<float>(std::uint32_t{bits} << 16); }
+  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
 // E4M3 without its NaN. Subnormals are counted in steps of 2^-9.
@@ -33,17 +27,17 @@ struct Fp8 {
   std::uint8_t bits;
 
   explicit Fp8(float value) {
-    const auto word = bits_as<std::int32_t>(value);
+    const auto word = std::bit_cast<std::int32_t>(value);
     const int size = (word & 0x7fffffff) < 0x43e00000 ? word & 0x7fffffff : 0x43e00000;
     const int normal = (size - (120 << 23) + 0x7ffff + (size >> 20 & 1)) >> 20;
-    const int subnormal = bits_as<int>(bits_as<float>(size) + 0x1p14F) & 0xf;
+    const int subnormal = std::bit_cast<int>(std::bit_cast<float>(size) + 0x1p14F) & 0xf;
     const int is_small = -static_cast<int>(size < 121 << 23);
     bits = static_cast<std::uint8_t>((word >> 24 & 0x80) | (subnormal & is_small) | (normal & ~is_small));
   }
   explicit operator float() const {
     const int size = bits & 0x7f, is_small = -static_cast<int>(size < 8);
-    const int subnormal = bits_as<int>(static_cast<float>(size) * 0x1p-9F), normal = (size << 20) + (120 << 23);
-    return bits_as<float>((subnormal & is_small) | (normal & ~is_small) | (bits < 0x80 ? 0 : INT32_MIN));
+    const int subnormal = std::bit_cast<int>(static_cast<float>(size) * 0x1p-9F), normal = (size << 20) + (120 << 23);
+    return std::bit_cast<float>((subnormal & is_small) | (normal & ~is_small) | (bits < 0x80 ? 0 : INT32_MIN));
   }
 };
 

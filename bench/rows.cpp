@@ -177,15 +177,12 @@ void race_prepare(Race& race, const Workload& work) {
 }
 
 [[maybe_unused]] const bool added = [] {
-  add_feature("mrope", [](Race& race, const Workload& work) {
-    race_axes(race, work, ropekit::sectioned_axes({16, 24, 24}));
-  });
-  add_feature("interleaved_mrope", [](Race& race, const Workload& work) {
-    race_axes(race, work, ropekit::interleaved_axes({24, 20, 20}));
-  });
-  add_feature("axial", [](Race& race, const Workload& work) {
-    race_axes(race, work, ropekit::axial_axes({8, 28, 28}));
-  });
+  add_feature("mrope",
+              [](Race& race, const Workload& work) { race_axes(race, work, ropekit::sectioned_axes({16, 24, 24})); });
+  add_feature("interleaved_mrope",
+              [](Race& race, const Workload& work) { race_axes(race, work, ropekit::interleaved_axes({24, 20, 20})); });
+  add_feature("axial",
+              [](Race& race, const Workload& work) { race_axes(race, work, ropekit::axial_axes({8, 28, 28})); });
   add_feature("computed", race_computed);
   add_feature("cos_then_sin", race_callers_table<false>);
   add_feature("cos_sin_pairs", race_callers_table<true>);

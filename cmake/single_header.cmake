@@ -1,6 +1,6 @@
 # Joins include/rope.hpp and its parts into one file:  cmake -DOUTPUT=<file> -P cmake/single_header.cmake
 # Source text is always quoted here, because CMake would split it at semicolons.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 if(NOT OUTPUT)
   message(FATAL_ERROR "Name the file to write: cmake -DOUTPUT=<file> -P ${CMAKE_CURRENT_LIST_FILE}")

@@ -14,6 +14,7 @@ jobs:
   test:
     name: ${{ matrix.name }}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -25,6 +26,7 @@ jobs:
             runner: macos-15
           - name: GCC on Arm
             runner: ubuntu-24.04-arm
+            container: gcc:16
     defaults:
       run:
         shell: bash
@@ -44,13 +46,17 @@ jobs:
       - name: Install the tests' libraries (Linux)
         if: runner.os == 'Linux'
         run: |
-          sudo apt-get update
-          sudo apt-get install -y catch2 nlohmann-json3-dev libjsoncpp-dev
+          apt-get update
+          apt-get install -y catch2 nlohmann-json3-dev libjsoncpp-dev
+
+      - uses: lukka/get-cmake@latest
+        with:
+          cmakeVersion: ~4.4.0
 
       - name: Require the NEON path
         if: runner.arch == 'ARM64'
         run: echo ROPEKIT_EXPECTED_PATH=neon,neon-bf16 >> "$GITHUB_ENV"
 
-      - run: cmake --preset tests
-      - run: cmake --build --preset tests --parallel 3
-      - run: ctest --preset tests
+      - run: cmake --workflow --preset tests
+        env:
+          CMAKE_BUILD_PARALLEL_LEVEL: 3

@@ -34,9 +34,8 @@ void trace_case(const char* label, bench::Type type, Path path) {
   const std::vector<float> row(width);
   const std::int32_t position = 0;
   const bench::Tensor tensor{type, x.data(), heads, 1, width, width, heads * width};
-  trace(label, Kind, "plain", [&] {
-    plain->rotate({tensor, x.data(), Kind == RopeKind::Interleaved, width, row.data(), &position});
-  });
+  trace(label, Kind, "plain",
+        [&] { plain->rotate({tensor, x.data(), Kind == RopeKind::Interleaved, width, row.data(), &position}); });
 }
 
 template <class T>

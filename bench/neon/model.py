@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-COMPILERS = {"GCC": ["aarch64-linux-gnu-g++"], "Clang": ["clang++-19", "--target=aarch64-linux-gnu"]}
+COMPILERS = {"GCC": ["aarch64-linux-gnu-g++"], "Clang": ["clang++-22", "--target=aarch64-linux-gnu"]}
 CORES = {"N1": "neoverse-n1", "V2": "neoverse-v2"}
 HEADS = 17  # As in calls.cpp. No other loop goes round this many times.
 ITERATIONS = 100
@@ -46,7 +46,7 @@ def build(compiler: list[str], folder: Path) -> Path:
 
 def disassemble(program: Path) -> tuple[dict[int, str], int]:
     """Returns the instruction at each address, with every branch going to `loop`, and the address of `mark`."""
-    listing = run("llvm-objdump-19", "-d", "--no-show-raw-insn", "--mattr=+bf16", program)
+    listing = run("llvm-objdump-22", "-d", "--no-show-raw-insn", "--mattr=+bf16", program)
     instructions = {
         int(address, 16): re.sub(r"0x[0-9a-f]+ <.*", "loop", text)
         for address, text in re.findall(r"^ +([0-9a-f]+):\s+(.*)", listing, re.MULTILINE)
@@ -98,7 +98,7 @@ def without_false_stalls(instruction: str) -> str:
 def cycles(loop: list[str], core: str) -> float:
     options = ["-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-all-views=0", "-summary-view"]
     source = "\n".join(["loop:", *map(without_false_stalls, loop), ""])
-    report = json.loads(run("llvm-mca-19", *options, "-json", text=source))
+    report = json.loads(run("llvm-mca-22", *options, "-json", text=source))
     return report["CodeRegions"][0]["SummaryView"]["TotalCycles"] / ITERATIONS
 
 

@@ -15,14 +15,14 @@ static void expect(bool holds, const char* what) {
 static void expect_refusal(bool accepted, const RopeShimError* error, const char* argument) {
   expect(!accepted, "a refusal");
   printf("refused: %s\n", error->message);
-  expect(strstr(error->message, argument) != NULL, "the message to name the argument");
+  expect(strstr(error->message, argument) != nullptr, "the message to name the argument");
 }
 
 // Pair j of a head of 4 is elements (j * stride, j * stride + gap).
 static void rotates(int pairing, int stride, int gap) {
-  RopeShimError error = {""};
+  RopeShimError error = {};
   RopeShim* rope = rope_shim_create(pairing, 4, 10000, 16, &error);
-  expect(rope != NULL, "the config to be accepted");
+  expect(rope != nullptr, "the config to be accepted");
 
   const float before[4] = {1, 2, 3, 4};
   const int32_t position = 7;
@@ -39,10 +39,10 @@ static void rotates(int pairing, int stride, int gap) {
   rope_shim_destroy(rope);
 }
 
-static void refuses(void) {
-  RopeShimError error = {""};
-  expect_refusal(rope_shim_create(0, 4, 10000, 16, &error) != NULL, &error, "pairing");
-  expect_refusal(rope_shim_create(ROPE_SHIM_SPLIT_HALF, 4, -1, 16, &error) != NULL, &error, "base");
+static void refuses() {
+  RopeShimError error = {};
+  expect_refusal(rope_shim_create(0, 4, 10000, 16, &error) != nullptr, &error, "pairing");
+  expect_refusal(rope_shim_create(ROPE_SHIM_SPLIT_HALF, 4, -1, 16, &error) != nullptr, &error, "base");
 
   RopeShim* rope = rope_shim_create(ROPE_SHIM_SPLIT_HALF, 4, 10000, 16, &error);
   const float before[8] = {1, 2, 3, 4, 5, 6, 7, 8};
@@ -51,14 +51,14 @@ static void refuses(void) {
   memcpy(tokens, before, sizeof tokens);
   expect_refusal(rope_shim_apply(rope, tokens, 2, 1, 4, positions, &error), &error, "position");
   expect_refusal(rope_shim_apply(rope, tokens, 1, 1, 8, positions, &error), &error, "head_dim");
-  expect_refusal(rope_shim_apply(rope, NULL, 1, 1, 4, positions, &error), &error, "null");
-  expect_refusal(rope_shim_apply(NULL, tokens, 1, 1, 4, positions, &error), &error, "rope");
-  expect(!rope_shim_apply(rope, tokens, 2, 1, 4, NULL, NULL), "a refusal with nowhere to put its message");
+  expect_refusal(rope_shim_apply(rope, nullptr, 1, 1, 4, positions, &error), &error, "null");
+  expect_refusal(rope_shim_apply(nullptr, tokens, 1, 1, 4, positions, &error), &error, "rope");
+  expect(!rope_shim_apply(rope, tokens, 2, 1, 4, nullptr, nullptr), "a refusal with nowhere to put its message");
   for (int i = 0; i < 8; ++i) expect(tokens[i] == before[i], "refused calls to leave the data as it was");
   rope_shim_destroy(rope);
 }
 
-int main(void) {
+int main() {
   rotates(ROPE_SHIM_INTERLEAVED, 2, 1);
   rotates(ROPE_SHIM_SPLIT_HALF, 1, 2);
   refuses();

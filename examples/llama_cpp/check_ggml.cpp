@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <memory>
+#include <print>
 #include <random>
 #include <rope.hpp>
 #include <vector>
@@ -109,8 +109,8 @@ bool matches_ggml(const Case& test, ggml_type type) {
     largest = std::max(largest, difference);
     matches &= difference <= allowed_difference(type);
   }
-  std::printf("%-12s %-9s %s  largest difference %.1e, allowed %.1e%s\n", test.name, ggml_op_name(node.op),
-              ggml_type_name(type), largest, allowed_difference(type), matches ? "" : "  FAILED");
+  std::println("{:12} {:9} {}  largest difference {:.1e}, allowed {:.1e}{}", test.name, ggml_op_name(node.op),
+               ggml_type_name(type), largest, allowed_difference(type), matches ? "" : "  FAILED");
   return matches;
 }
 

@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(jsoncpp REQUIRED)
 find_package(pugixml REQUIRED)
 
@@ -7,7 +6,7 @@ find_package(pugixml REQUIRED)
 add_compile_options(-O0)
 
 add_library(rope_inspect_model STATIC model.cpp print.cpp)
-target_link_libraries(rope_inspect_model PUBLIC ropekit::ropekit fmt::fmt PRIVATE JsonCpp::JsonCpp)
+target_link_libraries(rope_inspect_model PUBLIC ropekit::ropekit PRIVATE JsonCpp::JsonCpp)
 add_executable(rope-inspect main.cpp draw.cpp)
 target_link_libraries(rope-inspect PRIVATE rope_inspect_model CLI11::CLI11 pugixml::pugixml)
 

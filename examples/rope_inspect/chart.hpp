@@ -1,10 +1,9 @@
 // A titled SVG chart with two axes. pugixml escapes the text.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <filesystem>
+#include <format>
 #include <pugixml.hpp>
 #include <string>
 #include <vector>
@@ -71,7 +70,7 @@ class Chart {
 
   Axis x, y;
 
-  static std::string number(double pixels) { return fmt::format("{:g}", std::round(pixels * 10) / 10); }
+  static std::string number(double pixels) { return std::format("{:g}", std::round(pixels * 10) / 10); }
   static void set(pugi::xml_node node, Attributes attributes) {
     for (const auto& [name, value] : attributes) node.append_attribute(name) = value.c_str();
   }
@@ -114,9 +113,9 @@ class Chart {
 
  private:
   static std::string short_number(double value) {
-    if (value < 1e3 || value >= 1e12) return fmt::format("{:g}", value);
+    if (value < 1e3 || value >= 1e12) return std::format("{:g}", value);
     const int thousands = value < 1e6 ? 1 : (value < 1e9 ? 2 : 3);
-    return fmt::format("{:g}{}", value / std::pow(1e3, thousands), "kMG"[thousands - 1]);
+    return std::format("{:g}{}", value / std::pow(1e3, thousands), "kMG"[thousands - 1]);
   }
 
   pugi::xml_document document_;

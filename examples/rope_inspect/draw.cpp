@@ -1,4 +1,6 @@
 // The four pictures of a rotation.
+#include <numbers>
+
 #include "chart.hpp"
 #include "model.hpp"
 
@@ -6,7 +8,7 @@ using namespace ropekit;
 
 namespace {
 
-constexpr double full_turn = 6.283185307179586;
+constexpr double full_turn = 2 * std::numbers::pi;
 constexpr const char *blue = "#1c64b8", *orange = "#e8903a";
 
 template <class Number>
@@ -51,7 +53,7 @@ Chart wavelength_chart(const Config& config, const std::string& subject) {
               {"positions per turn", least / 2, most * 2, true});
   Chart::set(chart.line({{chart.x.low, context}, {chart.x.high, context}}, Chart::muted, 1),
              {{"stroke-dasharray", "5 4"}});
-  chart.text(Chart::left + 6, chart.y.pixel(context) - 6, fmt::format("context: {} positions", config.max_position));
+  chart.text(Chart::left + 6, chart.y.pixel(context) - 6, std::format("context: {} positions", config.max_position));
   if (is_scaled(config)) {
     chart.line(before, orange, 2);
     chart.legend(orange, "before scaling");
@@ -68,7 +70,7 @@ std::string colour_at(double turns) {
   const auto channel = [&](int c) {
     return std::lround(stops[stop][c] + (turns * 4 - stop) * (stops[stop + 1][c] - stops[stop][c]));
   };
-  return fmt::format("#{:02x}{:02x}{:02x}", channel(0), channel(1), channel(2));
+  return std::format("#{:02x}{:02x}{:02x}", channel(0), channel(1), channel(2));
 }
 
 Chart angle_chart(const Config& config, const std::string& subject) {
@@ -85,10 +87,10 @@ Chart angle_chart(const Config& config, const std::string& subject) {
   for (Index pair = 0; pair < grid.columns; ++pair) {
     for (Index first = 0, end = 0; first < grid.rows; first = end) {
       while (end < grid.rows && shade(end, pair) == shade(first, pair)) ++end;
-      paths[shade(first, pair)] += fmt::format("M{} {}h{}", first, pair, end - first);
+      paths[shade(first, pair)] += std::format("M{} {}h{}", first, pair, end - first);
     }
   }
-  const std::string to_pixels = fmt::format("matrix({:g} 0 0 {:g} {:g} {:g})", chart.x.pixel(1) - chart.x.pixel(0),
+  const std::string to_pixels = std::format("matrix({:g} 0 0 {:g} {:g} {:g})", chart.x.pixel(1) - chart.x.pixel(0),
                                             chart.y.pixel(1) - chart.y.pixel(0), Chart::left, chart.y.pixel(0));
   pugi::xml_node cells = chart.add("g", {{"transform", to_pixels}, {"shape-rendering", "crispEdges"}});
   for (std::size_t i = 0; i < paths.size(); ++i) {
@@ -115,8 +117,8 @@ Chart path_chart(const Config& config, const std::string& subject, Index pair) {
   const auto view = heads_first(rows, 1, static_cast<Index>(positions.size()), config.head_dim);
 
   const double edge = 1.35 * std::max(result.gain, 1.0);
-  Chart chart(fmt::format("Path of pair {}", pair), subject, {fmt::format("x (element {})", elements.x), -edge, edge},
-              {fmt::format("y (element {})", elements.y), -edge, edge}, Chart::plot_height);
+  Chart chart(std::format("Path of pair {}", pair), subject, {std::format("x (element {})", elements.x), -edge, edge},
+              {std::format("y (element {})", elements.y), -edge, edge}, Chart::plot_height);
   const auto arc = [](double radius, double angle) {
     Chart::Points points;
     for (int i = 0; i <= 72; ++i)
@@ -130,13 +132,13 @@ Chart path_chart(const Config& config, const std::string& subject, Index pair) {
     chart.line({{0, 0}, {x, y}}, token == 0 ? orange : "#b9cfe9", token == 0 ? 2 : 1);
     chart.dot(x, y, token == 0 ? orange : blue, 4);
     if (step > 40 && token % 3 != 0) continue;  // Long numbers would collide.
-    chart.text(chart.x.pixel(1.18 * x), chart.y.pixel(1.16 * y) + 4, fmt::format("{}", token * step), "middle");
+    chart.text(chart.x.pixel(1.18 * x), chart.y.pixel(1.16 * y) + 4, std::format("{}", token * step), "middle");
   }
   const std::string notes[] = {
       "The point (1, 0), rotated to each position shown.",
-      fmt::format("frequency: {:.4g} radians a position", frequency),
-      wavelength ? fmt::format("wavelength: {:.4g} positions", *wavelength) : "it stands still",
-      fmt::format("radius (the gain): {:.4g}", result.gain)};
+      std::format("frequency: {:.4g} radians a position", frequency),
+      wavelength ? std::format("wavelength: {:.4g} positions", *wavelength) : "it stands still",
+      std::format("radius (the gain): {:.4g}", result.gain)};
   double down = Chart::top - 10;
   for (const std::string& note : notes) chart.text(chart.x.end + 24, down += 22, note);
   return chart;
@@ -191,12 +193,12 @@ std::vector<std::filesystem::path> draw(const Model& model, const std::filesyste
     Config config = rotation.config;
     config.axes.spatial = false;  // The pictures move along all axes together, as text does.
     std::string subject = printable(model.name + (rotation.layer_type.empty() ? "" : ", " + rotation.layer_type));
-    subject += fmt::format(", base {}", config.base);
+    subject += ", base " + exact_digits(config.base);
     // The pairing changes only which elements the path's axes name.
     const bool assumed = config.kind == RopeKind::Unset;
     if (assumed) config.kind = RopeKind::Interleaved;
     const auto add = [&](const char* name, Chart chart) {
-      charts.emplace_back(fmt::format("{}_{}.svg", name, i), std::move(chart));
+      charts.emplace_back(std::format("{}_{}.svg", name, i), std::move(chart));
     };
     add("wavelengths", wavelength_chart(config, subject));
     add("angles", angle_chart(config, subject));

@@ -23,7 +23,8 @@ int run(int argc, char** argv) {
   auto* model_option = app.add_option("model", path, "A config.json, or the folder that holds it");
   app.add_option("--pairing", pairing, "For a model type that ropekit does not know, or with --head-dim")
       ->check(CLI::IsMember({"interleaved", "split-half"}));
-  auto* vision = app.add_flag("--vision", "Show the model's vision tower in place of its text model")
+  auto* vision = app.add_flag("--vision")
+                     ->description("Show the model's vision tower in place of its text model")
                      ->needs(model_option)
                      ->excludes("--pairing");
   app.add_option("--sequence-length", sequence_length, "For dynamic NTK and LongRoPE; the longest if left out")
@@ -59,9 +60,8 @@ int run(int argc, char** argv) {
       throw std::runtime_error("--axial counts pairs, and must add up to " + std::to_string(pairs));
     }
   }
-  Model model = *head     ? Model{"RoPE", {{"", {}, config}}, {}}
-                : *vision ? read_vision_tower(path)
-                          : read_model(path, config.kind);
+  Model model{"RoPE", {{"", {}, config}}, {}};
+  if (!*head) model = *vision ? read_vision_tower(path) : read_model(path, config.kind);
   for (Rotation& rotation : model.rotations) choose_sequence_length(rotation.config, sequence_length);
   const std::string report = format == "json" ? as_json(model) : (format == "cpp" ? as_cpp(model) : as_table(model));
   if (*svg) {

@@ -32,6 +32,9 @@ void choose_sequence_length(ropekit::Config& config, std::optional<ropekit::Inde
 /// of C++ or be illegal in XML.
 std::string printable(std::string_view text);
 
+/// Digits that read back to the same double. Where `std::format` would shorten 500000 to 5e+05, this does not.
+std::string exact_digits(double value);
+
 std::string as_table(const Model& model);
 std::string as_json(const Model& model);
 std::string as_cpp(const Model& model);

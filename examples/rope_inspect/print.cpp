@@ -1,7 +1,8 @@
 // A model's rotations as a table, as JSON and as C++.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <json/json.h>
+
+#include <format>
+#include <ranges>
 
 #include "model.hpp"
 
@@ -9,10 +10,10 @@ using namespace ropekit;
 
 namespace {
 
-// fmt prints the shortest digits that read back to the same double.
 template <class Number>
 std::string literal(Number value) {
-  return fmt::format("{}", value);
+  if constexpr (std::floating_point<Number>) return exact_digits(value);
+  return std::format("{}", value);
 }
 template <class Number>
 std::string literal(const std::vector<Number>& values) {
@@ -96,7 +97,7 @@ std::string runs(const std::vector<Index>& numbers) {
 // The quotes also keep a last backslash from joining the next line to a C++ comment.
 std::string heading(const Rotation& rotation) {
   if (rotation.layers.empty()) return "all layers";
-  return fmt::format("\"{}\", layers {}", printable(rotation.layer_type), runs(rotation.layers));
+  return std::format("\"{}\", layers {}", printable(rotation.layer_type), runs(rotation.layers));
 }
 
 std::vector<Index> pairs_on(const Axes& axes, int axis) {
@@ -125,12 +126,14 @@ std::string axes_expression(const Axes& axes) {
   if (same(axial_axes(sections))) return "ropekit::axial_axes(" + literal(sections) + ')';
   if (same(sectioned_axes(sections))) return "ropekit::sectioned_axes(" + literal(sections) + ')';
   if (same(interleaved_axes(sections))) return "ropekit::interleaved_axes(" + literal(sections) + ')';
-  return fmt::format("ropekit::Axes{{{}, {}, {}, {}}}", axes.count, literal(axes.of_pair), axes.spatial, axes.restarts);
+  return std::format("ropekit::Axes{{{}, {}, {}, {}}}", axes.count, literal(axes.of_pair), axes.spatial, axes.restarts);
 }
 
 std::string axes_text(const Config& config) {
   const bool restarts = config.axes.restarts && !std::holds_alternative<CustomFrequencies>(config.scaling);
-  return fmt::format("{}, of {} pairs{}", config.axes.count, fmt::join(sections_of(config.axes), " + "),
+  auto sections = sections_of(config.axes) | std::views::transform([](Index pairs) { return literal(pairs); }) |
+                  std::views::join_with(std::string_view(" + "));
+  return std::format("{}, of {} pairs{}", config.axes.count, std::ranges::to<std::string>(sections),
                      restarts ? "; the frequencies restart on each" : "");
 }
 
@@ -138,7 +141,7 @@ std::string axes_text(const Config& config) {
 std::string scaling_value_text(const Json::Value& value, const std::string& in_cpp) {
   if (!value.isArray()) return in_cpp;
   const auto [least, most] = std::minmax_element(value.begin(), value.end());
-  return fmt::format("{} values, {:.4g} to {:.4g}", value.size(), least->asDouble(), most->asDouble());
+  return std::format("{} values, {:.4g} to {:.4g}", value.size(), least->asDouble(), most->asDouble());
 }
 
 constexpr const char* unconfirmed = "stated with --pairing, not known for this model";
@@ -146,7 +149,7 @@ constexpr const char* unconfirmed = "stated with --pairing, not known for this m
 std::string pairing_text(const Config& config, bool is_known) {
   if (config.kind == RopeKind::Unset) return "not stated (--pairing)";
   const auto [x, y] = inspect::pair_elements(config, 0);
-  return fmt::format("{} (pair 0 is elements {} and {}){}{}", name(config.kind), x, y, is_known ? "" : "; ",
+  return std::format("{} (pair 0 is elements {} and {}){}{}", name(config.kind), x, y, is_known ? "" : "; ",
                      is_known ? "" : unconfirmed);
 }
 
@@ -158,23 +161,27 @@ std::string wavelength_text(const Config& config) {
   }
   if (turning.empty()) return "no pair turns";
   const auto [least, most] = std::minmax_element(turning.begin(), turning.end());
-  return fmt::format(
+  return std::format(
       "{:.4g} to {:.4g} positions{}", *least, *most,
-      turning.size() < all.size() ? fmt::format("; {} pairs stand still", all.size() - turning.size()) : "");
+      turning.size() < all.size() ? std::format("; {} pairs stand still", all.size() - turning.size()) : "");
 }
 
 }  // namespace
 
+std::string exact_digits(double value) {
+  return value == std::trunc(value) && std::abs(value) < 1e16 ? std::format("{:.0f}", value) : std::format("{}", value);
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
-  for (const char c : text) safe += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", c & 0xff);
+  for (const char c : text) safe += c >= ' ' && c <= '~' ? std::string(1, c) : std::format("\\x{:02x}", c & 0xff);
   return safe;
 }
 
 std::string statements_for(const Config& config) {
   std::string code;
   const auto set = [&](const std::string& member, const std::string& value) {
-    code += fmt::format("  {} = {};\n", member, value);
+    code += std::format("  {} = {};\n", member, value);
   };
   set("config.head_dim", literal(config.head_dim));
   if (config.rotary_dim.value_or(config.head_dim) != config.head_dim)
@@ -192,7 +199,7 @@ std::string statements_for(const Config& config) {
   if (config.reversed) set("config.reversed", "true");
   if (config.axes.count > 1) set("config.axes", axes_expression(config.axes));
   if (const Scheme scheme(config.scaling); !scheme.members.empty()) {
-    code += fmt::format("  ropekit::{} scaling;\n", scheme.type);
+    code += std::format("  ropekit::{} scaling;\n", scheme.type);
     for (const auto& [member, value] : scheme.members) set("scaling." + member, value);
     set("config.scaling", "scaling");
   }
@@ -203,16 +210,16 @@ std::string as_cpp(const Model& model) {
   std::string code = "#include <rope.hpp>\n";
   for (std::size_t i = 0; i < model.rotations.size(); ++i) {
     const Rotation& rotation = model.rotations[i];
-    code += fmt::format("\n// \"{}\": {}\n", printable(model.name), heading(rotation));
-    code += fmt::format("// const ropekit::RotaryEmbedding<float> rope(rope_config_{}());\n", i);
+    code += std::format("\n// \"{}\": {}\n", printable(model.name), heading(rotation));
+    code += std::format("// const ropekit::RotaryEmbedding<float> rope(rope_config_{}());\n", i);
     if (!model.pairing_is_known && rotation.config.kind != RopeKind::Unset) {
-      code += fmt::format("// The pairing was {}.\n", unconfirmed);
+      code += std::format("// The pairing was {}.\n", unconfirmed);
     }
     if (const double factor = frequencies(rotation.config).softmax_factor; factor != 1) {
-      code += fmt::format("// Multiply the softmax scale by rope.frequencies().softmax_factor ({:.6g}).\n", factor);
+      code += std::format("// Multiply the softmax scale by rope.frequencies().softmax_factor ({:.6g}).\n", factor);
     }
     code +=
-        fmt::format("inline ropekit::Config rope_config_{}() {{\n  ropekit::Config config;\n{}  return config;\n}}\n",
+        std::format("inline ropekit::Config rope_config_{}() {{\n  ropekit::Config config;\n{}  return config;\n}}\n",
                     i, statements_for(rotation.config));
   }
   return code;
@@ -221,15 +228,15 @@ std::string as_cpp(const Model& model) {
 std::string as_table(const Model& model) {
   std::string table;
   const auto row = [&](const std::string& label, const std::string& value) {
-    table += fmt::format("  {:<24}{}\n", label, value);
+    table += std::format("  {:<24}{}\n", label, value);
   };
   for (const Rotation& rotation : model.rotations) {
     const Config& config = rotation.config;
     const Frequencies result = frequencies(config);
     const Index end = config.rotary_offset + config.rotary_dim.value_or(config.head_dim);
-    table += fmt::format("{}: {}\n", printable(model.name), heading(rotation));
+    table += std::format("{}: {}\n", printable(model.name), heading(rotation));
     row("pairing", pairing_text(config, model.pairing_is_known));
-    row("rotated span", fmt::format("elements {} to {} of {}", config.rotary_offset, end - 1, config.head_dim));
+    row("rotated span", std::format("elements {} to {} of {}", config.rotary_offset, end - 1, config.head_dim));
     row("direction", config.reversed ? "reversed" : "forward");
     row("base", literal(config.base));
     const Scheme scheme(config.scaling);
@@ -237,8 +244,8 @@ std::string as_table(const Model& model) {
     for (const auto& [member, in_cpp] : scheme.members)
       row("  " + member, scaling_value_text(scheme.values[member], in_cpp));
     row("wavelengths", wavelength_text(config));
-    row("gain", fmt::format("{:.6g}", result.gain));
-    if (result.softmax_factor != 1) row("softmax factor", fmt::format("{:.6g}", result.softmax_factor));
+    row("gain", std::format("{:.6g}", result.gain));
+    if (result.softmax_factor != 1) row("softmax factor", std::format("{:.6g}", result.softmax_factor));
     if (config.axes.count > 1) {
       row("position axes", axes_text(config));
       for (int axis = 0; axis < config.axes.count; ++axis) {
@@ -251,7 +258,7 @@ std::string as_table(const Model& model) {
     table += '\n';
   }
   if (!model.layers_without_rope.empty())
-    table += fmt::format("No RoPE in layers {}\n\n", runs(model.layers_without_rope));
+    table += std::format("No RoPE in layers {}\n\n", runs(model.layers_without_rope));
   if (model.has_vision_tower) table += "The vision tower has its own RoPE; --vision shows it.\n\n";
   return table + as_cpp(model);
 }

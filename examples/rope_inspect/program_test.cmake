@@ -1,5 +1,5 @@
 # Runs PROGRAM as a user would, and checks its exit status and what it prints and draws.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 file(REMOVE_RECURSE ${SCRATCH})
 
 # Matches `pattern` against standard output on success, and against standard error otherwise. Sets `output`.

@@ -1,7 +1,7 @@
 // ropekit starts no threads. Each of the engine's threads makes the same call with its own Part.
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
+#include <print>
 #include <random>
 #include <rope.hpp>
 #include <thread>
@@ -22,9 +22,8 @@ void rotate_on_std_threads(const Rope& rope, const Heads& view, int count) {
   std::vector<std::thread> threads;
   threads.reserve(static_cast<std::size_t>(count));
   for (int index = 0; index < count; ++index) {
-    threads.emplace_back([&, index] {
-      rope.apply(view, ropekit::starting_at(cache_length), ropekit::Part{index, count});
-    });
+    threads.emplace_back(
+        [&, index] { rope.apply(view, ropekit::starting_at(cache_length), ropekit::Part{index, count}); });
   }
   for (std::thread& thread : threads) thread.join();
 }
@@ -46,14 +45,14 @@ bool matches_one_call(const char* name, void (*rotate)(const Rope&, const Heads&
 
   // An exception that leaves a thread ends the program, so ask first.
   if (const ropekit::Status status = rope.check(view, ropekit::starting_at(cache_length)); !status) {
-    std::fprintf(stderr, "%s\n", status.message());
+    std::println(stderr, "{}", status.message());
     return false;
   }
   rotate(rope, view, count);
   rope.apply(ropekit::tokens_first(whole, seq, heads, head_dim), ropekit::starting_at(cache_length));
 
   const bool same = std::memcmp(split.data(), whole.data(), whole.size() * sizeof(float)) == 0;
-  std::printf("%s, %d threads: %s\n", name, count, same ? "same bits as one call" : "DIFFERS from one call");
+  std::println("{}, {} threads: {}", name, count, same ? "same bits as one call" : "DIFFERS from one call");
   return same;
 }
 

@@ -2,7 +2,7 @@
 // one, and with the other one after the weights are converted.
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
+#include <print>
 #include <stdexcept>
 
 #include "decoder.hpp"
@@ -76,9 +76,9 @@ struct Agreement {
 Agreement compare(const char* label, const Model& model, const Run& reference) {
   const Run ours = run(model, reference.text, reference.greedy.size());
   const Agreement agreement{largest_difference(ours.logits, reference.logits), ours.greedy == reference.greedy};
-  std::printf("%-18s %-12s perplexity %.4f, largest logit difference %.2g, greedy tokens %s\n", label,
-              ropekit::name(model.rope.kind), perplexity(ours), agreement.logit_difference,
-              agreement.same_greedy ? "the same" : "differ");
+  std::println("{:18} {:12} perplexity {:.4f}, largest logit difference {:.2g}, greedy tokens {}", label,
+               ropekit::name(model.rope.kind), perplexity(ours), agreement.logit_difference,
+               agreement.same_greedy ? "the same" : "differ");
   return agreement;
 }
 
@@ -87,8 +87,8 @@ bool check(const std::string& folder) {
   const Run reference = read_reference(folder + "/reference.safetensors", model);
   const Matrix zeros(reference.logits.rows, reference.logits.columns);
   const double allowed = tolerance * largest_difference(reference.logits, zeros);
-  std::printf("%zu tokens and %zu greedy ones; logits may differ by %.2g\n", reference.text.size(),
-              reference.greedy.size(), allowed);
+  std::println("{} tokens and {} greedy ones; logits may differ by {:.2g}", reference.text.size(),
+               reference.greedy.size(), allowed);
   const auto matches = [&](Agreement agreement) {
     return agreement.logit_difference <= allowed && agreement.same_greedy;
   };
@@ -104,7 +104,7 @@ bool check(const std::string& folder) {
 
   tiny_llama::convert_pairing(model, other);
   const Agreement converted = compare("converted weights", model, reference);
-  std::printf("%-31s perplexity %.4f\n", "transformers", perplexity(reference));
+  std::println("{:31} perplexity {:.4f}", "transformers", perplexity(reference));
 
   // If the wrong pairing came close, this model would prove nothing about RoPE.
   return std::isfinite(allowed) && matches(right) && matches(converted) && wrong.logit_difference > 100 * allowed;
@@ -118,6 +118,6 @@ int main(int argc, char** argv) try {
   std::puts(passed ? "passed" : "FAILED");
   return passed ? 0 : 1;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "tiny_llama_check: %s\n", error.what());
+  std::println(stderr, "tiny_llama_check: {}", error.what());
   return 2;
 }

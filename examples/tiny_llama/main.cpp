@@ -1,6 +1,6 @@
 // Token ids in, token ids out.
 #include <CLI/CLI.hpp>
-#include <cstdio>
+#include <print>
 
 #include "decoder.hpp"
 
@@ -17,8 +17,8 @@ int main(int argc, char** argv) try {
   const tiny_llama::Model model = tiny_llama::load_model(folder);
   tiny_llama::Decoder decoder(model);
   const tiny_llama::Tokens tokens = decoder.generate(decoder.feed(prompt), static_cast<std::size_t>(count));
-  for (std::size_t i = 0; i < tokens.size(); ++i) std::printf("%d%c", tokens[i], i + 1 < tokens.size() ? ' ' : '\n');
+  for (std::size_t i = 0; i < tokens.size(); ++i) std::print("{}{}", tokens[i], i + 1 < tokens.size() ? ' ' : '\n');
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "tiny_llama: %s\n", error.what());
+  std::println(stderr, "tiny_llama: {}", error.what());
   return 1;
 }

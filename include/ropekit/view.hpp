@@ -45,7 +45,7 @@ struct View {
   }
 
  private:
-  ROPEKIT_INLINE View slice(const char* name, Index View::*length, Index stride, Index first, Index count) const {
+  ROPEKIT_INLINE View slice(const char* name, Index View::* length, Index stride, Index first, Index count) const {
     detail::require(first >= 0 && count >= 0 && first <= this->*length && count <= this->*length - first,
                     "the slice of {} {} from {} leaves the view's {}", count, name, first, this->*length);
     const Index skipped = count == 0 || data == nullptr ? 0 : detail::wrapping_product(first, stride);

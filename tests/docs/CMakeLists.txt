@@ -41,6 +41,7 @@ endif()
 add_executable(docs_tests ${sources})
 target_include_directories(docs_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(docs_tests PRIVATE test_support)
+target_precompile_headers(docs_tests PRIVATE ../support/catch.hpp <rope.hpp>)
 if(NOT MSVC)
   # A block may declare its own `config` or `rope`, which hides the scene's. -O0 keeps so many calls quick to compile.
   target_compile_options(docs_tests PRIVATE -Wno-shadow -O0)

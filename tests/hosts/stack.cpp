@@ -26,8 +26,7 @@ void measure(const std::string& what, const std::function<void()>& work) {
   getcontext(&fiber);
   fiber.uc_stack = {stack.data(), 0, stack.size()};
   fiber.uc_link = &caller;
-  makecontext(
-      &fiber, [] { (*running)(); }, 0);
+  makecontext(&fiber, [] { (*running)(); }, 0);
   swapcontext(&caller, &fiber);
   const auto deepest = std::find_if(stack.begin(), stack.end(), [](char byte) { return byte != paint; });
   most_bytes[what] = std::max(most_bytes[what], stack.end() - deepest);

@@ -1,3 +1,4 @@
+#include <numbers>
 #include <rope.hpp>
 
 #include "support/catch.hpp"
@@ -23,7 +24,7 @@ Config small(RopeKind kind) {
 TEST_CASE("wavelengths and angles follow the scaled frequencies") {
   Config config = small(RopeKind::Unset);
   config.reversed = true;
-  CHECK(*inspect::wavelengths(config)[1] == Approx(20 * std::acos(-1.0)));
+  CHECK(*inspect::wavelengths(config)[1] == Approx(20 * std::numbers::pi));
   CHECK(inspect::angles(config, starting_at(5, 3)).at(2, 1) == Approx(-0.7));
   CHECK_THROWS_WITH(inspect::angles(config, starting_at(5)), mentions("starting_at(first, count)"));
 

@@ -175,7 +175,7 @@ TEST_CASE("q8_0 heads and strides must be whole blocks") {
   CHECK_THROWS_WITH(Rope(config_of(48, RopeKind::SplitHalf)).shift(tokens_first(blocks.data(), 2, 2, 48), 1),
                     mentions("whole number of blocks of 32"));
   const Rope rope(config_of(32, RopeKind::SplitHalf));
-  for (Index View<q8_0>::*stride : {&View<q8_0>::batch_stride, &View<q8_0>::head_stride, &View<q8_0>::seq_stride}) {
+  for (Index View<q8_0>::* stride : {&View<q8_0>::batch_stride, &View<q8_0>::head_stride, &View<q8_0>::seq_stride}) {
     View<q8_0> view{blocks.data(), 2, 2, 2, 32, 192, 96, 32};
     CHECK(rope.check(view, shifted_by(1)).ok());
     view.*stride += 2;

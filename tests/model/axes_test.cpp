@@ -170,7 +170,7 @@ TEST_CASE("the manual shows the code that runs here") {
     at += fence.size();
     const std::string body = '{' + page.substr(at, page.find("```", at) - at) + '}';
     INFO(body);
-    CHECK(source.find(body) != std::string::npos);
+    CHECK(source.contains(body));
   }
   CHECK(blocks == 4);
 }

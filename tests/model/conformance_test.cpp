@@ -134,7 +134,7 @@ TEST_CASE("every ggml case follows from its arguments") {
     const std::vector<float> factors(given["freq_factors"].begin(), given["freq_factors"].end());
     args.freq_factors = factors.empty() ? nullptr : factors.data();
     args.n_freq_factors = static_cast<Index>(factors.size());
-    args.backward = sample["op"].get<std::string>().find("_back") != std::string::npos;
+    args.backward = sample["op"].get<std::string>().contains("_back");
     const auto head_dim = static_cast<Index>(sample["input"][0].size());
     check_config(sample, config_from_ggml(args, head_dim, 2048), 4e-6);
 

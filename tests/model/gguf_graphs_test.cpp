@@ -44,7 +44,7 @@ Graph graph_of(const Json& models, const std::string& variant, const std::string
   graph.entries["general.architecture"] = graph.architecture();
   for (const auto& [key, value] : keys.items()) {
     if (value.is_null()) continue;
-    const bool is_tensor = key.find(".weight") != std::string::npos;
+    const bool is_tensor = key.contains(".weight");
     graph.entries[is_tensor ? key : graph.architecture() + '.' + key] =
         value_of(value, is_tensor ? 64 : keys["block_count"].get<std::size_t>());
   }
@@ -149,7 +149,7 @@ std::string fault(const Graph& graph, const gguf::Architecture* record = nullptr
 
 // The refusals that docs/gguf.md explains.
 bool is_allowed(const Graph& graph, const std::string& found) {
-  const auto says = [&](const char* text) { return found.find(text) != std::string::npos; };
+  const auto says = [&](const char* text) { return found.contains(text); };
   if (found.empty() || says("sensenova_u1 has three rotations")) return true;
   if (says("has one rotary width")) return detail::listed(graph.architecture(), "deepseek4 deepseek41 dflash");
   if (says("yarn beside a tensor of divisors")) return detail::listed(graph.name, "gemma4 gemma4-assistant");

@@ -20,7 +20,7 @@ auto file(const std::string& architecture, Entries entries = {}) {
   return [=](GgufEntry entry, const std::string& name) -> GgufValue {
     if (name == "general.architecture") return architecture;
     for (const auto& [key, value] : entries) {
-      const bool is_tensor = key.find(".weight") != std::string::npos;
+      const bool is_tensor = key.contains(".weight");
       if (is_tensor == (entry == GgufEntry::Tensor) && name == (is_tensor ? key : architecture + "." + key))
         return value;
     }

@@ -29,7 +29,7 @@ Path best_on(const DescribedCpu& cpu) {
   return has.avx512_bf16 ? Path::Avx512Bf16 : (has.avx512 ? Path::Avx512 : (has.avx2 ? Path::Avx2 : Path::Portable));
 }
 
-Path path_with(std::uint32_t DescribedCpu::*field, std::uint32_t value) {
+Path path_with(std::uint32_t DescribedCpu::* field, std::uint32_t value) {
   DescribedCpu cpu;
   cpu.*field = value;
   return best_on(cpu);

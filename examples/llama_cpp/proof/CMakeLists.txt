@@ -1,5 +1,5 @@
 # llama.cpp with ropekit in it, its two RoPE tests, and a program that measures a model. `../run` builds this.
-cmake_minimum_required(VERSION 3.21...3.25)
+cmake_minimum_required(VERSION 4.4)
 project(ropekit_in_llama_cpp C CXX)
 
 if(NOT EXISTS ${LLAMA_CPP_DIR}/tests/test-backend-ops.cpp)
@@ -23,7 +23,8 @@ find_package(CLI11 REQUIRED)
 add_executable(measure measure_in_tree.cpp stopwatch_in_tree.cpp)
 target_include_directories(measure SYSTEM PRIVATE ${LLAMA_CPP_DIR}/ggml/src ${LLAMA_CPP_DIR}/ggml/src/ggml-cpu)
 target_link_libraries(measure PRIVATE llama CLI11::CLI11 ${CMAKE_DL_LIBS})
-target_compile_features(measure PRIVATE cxx_std_17)
+target_compile_features(measure PRIVATE cxx_std_23)
+set_target_properties(measure PROPERTIES CXX_SCAN_FOR_MODULES OFF)
 set_source_files_properties(stopwatch_in_tree.cpp PROPERTIES COMPILE_OPTIONS -march=native) # For the floor.
 
 # ggml does all the arithmetic. Optimising the code around it would take most of the build's time.

@@ -27,7 +27,7 @@ class NotRun(Exception):
 
 
 def compile_program(output, *arguments):
-    subprocess.run([os.environ.get("CXX", "c++"), "-std=c++17", *arguments, "-o", output], check=True)
+    subprocess.run([os.environ.get("CXX", "c++"), "-std=c++23", *arguments, "-o", output], check=True)
 
 
 def build_probe(source, build, jobs):

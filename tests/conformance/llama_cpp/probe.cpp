@@ -60,8 +60,7 @@ llama_context* load(const Json& given) {
   for (const auto& [key, value] : given["keys"].items()) set_key(file, key, value);
   llama_model_params model_params = llama_model_default_params();
   model_params.no_alloc = true;
-  llama_model* model = llama_model_init_from_user(
-      file, [](ggml_tensor*, void*) {}, nullptr, model_params);
+  llama_model* model = llama_model_init_from_user(file, [](ggml_tensor*, void*) {}, nullptr, model_params);
   if (model == nullptr) std::exit(1);
   keep_rope_tensors(*model, given["tensors"]);
 
