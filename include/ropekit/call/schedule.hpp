@@ -101,9 +101,11 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
   }
   // In cache it matters more that the rows are still in the first level when the next heads want them. Beyond the
   // second level each head is a stream, so narrow heads go in no greater number than those of 512 bytes.
-  const Index abreast =
-      bytes > near_bytes && work.reads_heads_first ? smaller(heads, walk.lockstep_bytes / 512) : heads;
-  return {smaller(larger(small_bytes / 2 / (abreast * work.head_bytes), 8), 32), abreast, 0};
+  // Those streams are too short for the processor to get ahead of, so they are prefetched.
+  const bool is_far = bytes > near_bytes;
+  const Index abreast = is_far && work.reads_heads_first ? smaller(heads, walk.lockstep_bytes / 512) : heads;
+  return {smaller(larger(small_bytes / 2 / (abreast * work.head_bytes), 8), 32), abreast,
+          is_far ? walk.prefetch_bytes : 0};
 }
 
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {

@@ -58,7 +58,13 @@ enum class Fit {
   // If the pairs end within the last one, it moves back to end with them. It overlaps the step before and writes some
   // elements twice with the same bits, which is quicker than a masked store.
   Overlapping,
+  // They repeat along the span, so that memory is read in order. The row then waits in the first-level cache.
+  Repeating,
 };
+
+// How many times `Fit::Repeating` repeats its `pairs`, with `left` pairs to go.
+inline constexpr Index most_repeats = 4;
+ROPEKIT_INLINE Index repeats_in(Index left, Index pairs) { return smaller(left / pairs, most_repeats); }
 
 template <class L, class V>
 using SwapsPairs = decltype(L::swap_pairs(V()));
@@ -77,13 +83,13 @@ class RotationLoop {
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
   static constexpr bool one_token = Fits == Fit::WholeToken, whole = one_token || Fits == Fit::WholeSpan;
-  static constexpr bool overlaps = Fits == Fit::Overlapping;
+  static constexpr bool overlaps = Fits == Fit::Overlapping, repeating = Fits == Fit::Repeating;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
                                        sizeof(From) + sizeof(To) < 2 * sizeof(Real) && compiles<SwapsPairs, L, V> &&
                                        4 * Steps + 6 <= L::registers;
   static constexpr bool holds_coarse =
-      !per_element && !one_token && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
+      !per_element && !one_token && !repeating && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
   // Whole cache lines are stored quickest in the order of their addresses, so each `b` waits in a register.
   static constexpr bool holds_seconds = split && size_of<V> == widest_vector;
 
@@ -119,13 +125,21 @@ class RotationLoop {
     const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
     const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.coarse != nullptr);
     if constexpr (whole) first = 0;
+    const Index steps = repeating ? Steps * repeats_in(job.pairs - first, Steps * lanes) : Steps;
+    // Calls `visit(step)` with the first step of each repeat.
+    const auto for_each_repeat = [&](const auto& visit) ROPEKIT_LAMBDA {
+      Index step = 0;
+      do {
+        visit(step);
+      } while (repeating && (step += Steps) < steps);
+    };
 
     const Byte* cos = job.cos + first * (per_element ? pitch : 1) * size_of<Real>;
     const Byte* coarse = has_coarse ? job.coarse + first * size_of<Real> : cos;
-    const auto coarse_at = [&](Index step)
-                               ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair_at(step)); };
+    const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
     [[maybe_unused]] Angles<V> held[Steps];
-    if constexpr (holds_coarse) repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(step); });
+    if constexpr (holds_coarse)
+      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
 
     const Byte* from = job.from.data + first * from_step;
     Byte* to = job.to.data + first * to_step;
@@ -134,34 +148,43 @@ class RotationLoop {
     const Byte* weights = normed || across ? job.weights + first * pitch * size_of<Real> : cos;
     const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
     for (Index tokens = job.count.tokens;;) {
-      Factors row[Steps];
+      Factors rows[repeating ? most_repeats * Steps : Steps];
       const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
-      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, pair_at(step), gap); });
-      if (ROPEKIT_LIKELY(has_coarse)) {
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-          row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(step));
-        });
-      }
-      if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
-      if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-          row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
-                             reordered<L, false, true>(row[step].of[0].sin)};
-          if constexpr (stays_zipped) zip(row[step]);
-        });
-      }
+      for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+        Factors row[Steps];
+        repeat<Steps>([&](Index step)
+                          ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, at * lanes + pair_at(step), gap); });
+        if (ROPEKIT_LIKELY(has_coarse)) {
+          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+            row[step].of[0] =
+                add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(at * lanes + pair_at(step)));
+          });
+        }
+        if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
+          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
+        if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
+          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+            row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
+                               reordered<L, false, true>(row[step].of[0].sin)};
+            if constexpr (stays_zipped) zip(row[step]);
+          });
+        }
 
-      if constexpr (normed) {
-        const auto placed = place(opaque(weights), gap * size_of<Real>);
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
-      }
+        if constexpr (normed) {
+          const auto placed = place(opaque(weights), gap * size_of<Real>);
+          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
+        }
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
+      });
 
       Index left = heads;
       do {
-        turn_head({place(from, gap * from_step), place(to, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
-                   across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
-                  row, last, ahead);
+        for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+          turn_head({place(from + at * lanes * from_step, gap * from_step),
+                     place(to + at * lanes * to_step, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
+                     across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
+                    rows + at, last, ahead);
+        });
         from = advanced(from, from_stride);
         to = advanced(to, to_stride);
         weights += weights_stride;

@@ -154,6 +154,13 @@ struct Rotator {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
+      // Passes skip through memory, which delivers half as fast for it. A tensor that is prefetched comes from there.
+      if constexpr (L::path == Path::Portable && Form == RowForm::PerPair) {
+        if (left > 8 * lanes && left % (8 * lanes) == 0 && job->prefetch_bytes != 0 && job->count.heads > 1) {
+          first += pass<L, 8, Fit::Repeating>(job, first) * repeats_in(left, 8 * lanes);
+          continue;
+        }
+      }
       if (fits(most_steps)) {
         first += pass<L, most_steps>(job, first);
       } else if (fits(4)) {
