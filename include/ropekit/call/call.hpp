@@ -54,32 +54,42 @@ struct Call {
   // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
   // token. Everything else gets a copy of the call, which lets the original stay in registers.
   ROPEKIT_INLINE void check_and_run() {
-    if constexpr (!stages) {
-      if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
-        return turn_token(0, 0, 0, heads());
-    }
+    if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
+      return turn_token([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
-      if (q.source.seq <= few_tokens) return Call(*this).check_and_run_few();
+      if (q.source.seq <= few_tokens) return copy().check_and_run_few();
     }
-    Call(*this).check_and_walk();
+    copy().check_and_walk();
   }
 
   // Runs one head of a call that has been checked.
   ROPEKIT_NOINLINE void run_head(Index batch, Index head, Index token) const {
     if (Glance glance; ROPEKIT_UNLIKELY(!check_alive(glance, geometry))) require_alive();
-    if constexpr (stages) {
-      walk([&](const auto& visit) ROPEKIT_LAMBDA { visit(Chunk{batch, token, 1, head, 1}); });
-    } else {
-      turn_token(batch, token, head, 1);
-    }
+    turn_token([=](const Call& /*call*/) ROPEKIT_LAMBDA { return Chunk{batch, token, 1, head, 1}; });
   }
 
   // Runs this part's share of a call that has been checked.
   ROPEKIT_INLINE void run_share() const {
     if (is_idle()) return;
-    walk([&](const auto& visit) ROPEKIT_LAMBDA {
-      for_each_chunk_of_share(q.source.batch, q.source.seq, heads(), part, Q::across_heads || Last::across_heads,
-                              visit);
+    with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
+      with_pipelines(scratch, [&](auto& for_q, auto& for_k) ROPEKIT_LAMBDA {
+        const Tuning* tuning = nullptr;
+        on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
+        if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q());
+        if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
+        const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
+          for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
+            const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
+            chunk.tokens = run.tokens;
+            for_each_operand(chunk, for_q, for_k,
+                             [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
+          }
+        };
+        for_each_chunk_of_share(q.source.batch, q.source.seq, heads(), part, Q::across_heads || Last::across_heads,
+                                turn);
+        for_q.finish();
+        for_k.finish();
+      });
     });
   }
 
@@ -117,17 +127,21 @@ struct Call {
     if (Status status; !check_alive(status, geometry)) fail(status.message());
   }
 
-  // One token that needs no stage needs no plan either.
-  ROPEKIT_INLINE void turn_token(Index batch, Index token, Index head, Index count) const {
+  // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.
+  ROPEKIT_INLINE Call copy() const { return {geometry, rows, q, k, direction, part}; }
+
+  // One token needs no plan. `chunk_of(call)` says which, as a function so that its constants reach the scratch frame.
+  template <class ChunkOf>
+  ROPEKIT_INLINE void turn_token(ChunkOf chunk_of) const {
     if constexpr (has_shortcut) {
-      if (ROPEKIT_LIKELY(take_shortcut({batch, token, 1, head, count}) != 0)) return;
+      if (take_shortcut(chunk_of(*this)) != 0) return;
     }
-    if constexpr (Rows::scratch_rows > 0) {
-      const auto turn = [call = *this, batch, token, head, count](const Scratch& scratch) ROPEKIT_LAMBDA {
-        call.turn_at_once(call.rows.run(batch, token, call.q.source.seq, 1, scratch.rows),
-                          {batch, token, 1, head, count});
-      };
-      with_scratch<Rows, false>(geometry, turn);
+    if constexpr (Rows::scratch_rows > 0 || stages) {
+      const Call call = copy();
+      with_scratch<Rows, stages>(geometry, [&call, chunk_of](const Scratch& scratch) ROPEKIT_LAMBDA {
+        const Chunk chunk = chunk_of(call);
+        call.turn_at_once(call.rows.run(chunk.batch, chunk.token, call.q.source.seq, 1, scratch.rows), chunk, scratch);
+      });
     }
   }
 
@@ -142,40 +156,27 @@ struct Call {
     const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
     if (Rows::scratch_rows > 0 && run.tokens == 0) return 0;
     chunk.tokens = run.tokens;
-    turn_at_once(run, chunk);
+    turn_at_once(run, chunk, {});
     return run.tokens;
   }
 
-  ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk) const {
-    const Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction};
-    const Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction};
-    for_each_operand(chunk, for_q, for_k,
-                     [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_at_once(run, own); });
+  ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk, const Scratch& scratch) const {
+    with_pipelines(scratch, [&](const auto& for_q, const auto& for_k) ROPEKIT_LAMBDA {
+      for_each_operand(chunk, for_q, for_k,
+                       [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn_at_once(run, own); });
+    });
   }
 
-  // `chunks(visit)` calls `visit` on each chunk that is to be done.
-  template <class Chunks>
-  ROPEKIT_INLINE void walk(const Chunks& chunks) const {
-    with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
-      Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction, scratch};
-      Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
-      const Tuning* tuning = nullptr;
-      on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
-      typename decltype(for_q)::WeightRoom q_weights;
-      typename decltype(for_k)::WeightRoom k_weights;
-      if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q(), q_weights);
-      if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads, k_weights);
-      chunks([&](Chunk chunk) ROPEKIT_LAMBDA {
-        for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
-          const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
-          chunk.tokens = run.tokens;
-          for_each_operand(chunk, for_q, for_k,
-                           [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
-        }
-      });
-      for_q.finish();
-      for_k.finish();
-    });
+  // Calls `use(for_q, for_k)`.
+  template <class Use>
+  ROPEKIT_INLINE void with_pipelines(const Scratch& scratch, const Use& use) const {
+    Pipeline<Kind, Rows, Q> for_q{q, rows, geometry, direction, scratch};
+    Pipeline<Kind, Rows, Last> for_k{last(), rows, geometry, direction, scratch};
+    typename decltype(for_q)::WeightRoom q_weights;
+    typename decltype(for_k)::WeightRoom k_weights;
+    if (q.source.heads > 0) for_q.fold_norm(q_weights);
+    if (has_k && last().source.heads > 0) for_k.fold_norm(k_weights);
+    use(for_q, for_k);
   }
 
   // Calls `visit(pipeline, chunk)` with Q's heads of a chunk, and then with K's.

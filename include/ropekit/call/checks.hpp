@@ -39,7 +39,8 @@ ROPEKIT_INLINE bool check_tensor(Report& report, const char* name, const Tensor&
     }
     return check_strides(report, name, tensor);
   } else {
-    return tensor.batch <= (Index{1} << 44) / tensor.heads / tensor.seq ||
+    return (tensor.batch | tensor.heads | tensor.seq) >> 14 == 0 ||  // Spares a decode step two divisions.
+           tensor.batch <= (Index{1} << 44) / tensor.heads / tensor.seq ||
            refuse(report, "{} has batch {}, heads {} and seq {}; their product may be at most 2^44", name, tensor.batch,
                   tensor.heads, tensor.seq);
   }

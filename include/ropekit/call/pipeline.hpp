@@ -44,9 +44,10 @@ struct Pipeline {
   const Byte* folded_weights = nullptr;
   bool streaming = false;  // The destination is written past the caches.
 
-  ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads, [[maybe_unused]] WeightRoom& room) {
-    const auto& source = operand.source;
+  // Comes before a plan or a turn.
+  ROPEKIT_INLINE void fold_norm([[maybe_unused]] WeightRoom& room) {
     if constexpr (may_fold_norm) {
+      const auto& source = operand.source;
       // Nothing may need carrying over, and the span must fill the widest vector.
       if (2 * geometry.pairs == source.head_dim && source.head_dim >= 32 && source.head_dim <= widest_folded &&
           !rows.per_element()) {
@@ -58,8 +59,12 @@ struct Pipeline {
         }
       }
     }
-    const Index head_bytes = source.head_dim * size_of<Real>;
-    Workload work{source.batch * source.seq, heads, head_bytes, 0, false, false, !Operand::in_place, 0};
+  }
+
+  ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads) {
+    const auto& source = operand.source;
+    Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
+                  !Operand::in_place,        0};
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.token_bytes = bytes_in<From>(source.seq_stride);
@@ -68,11 +73,7 @@ struct Pipeline {
     if constexpr (!Operand::custom_destination && !Operand::paged)
       work.writes_heads_first = has_heads_first(operand.written());
     if constexpr (Operand::stages) {
-      const bool needs_no_stage =
-          folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
-      work.room = smaller((needs_no_stage ? small_bytes / 2 : scratch.stage_bytes) / head_bytes,
-                          Operand::across_heads ? source.heads : most_staged_heads);
-      work.room = smaller(work.room, most_staged_heads);
+      work.room = staged_heads(Operand::across_heads ? source.heads : most_staged_heads);
     } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
       work.room = room_for_passes(work);
     }
@@ -102,12 +103,20 @@ struct Pipeline {
     });
   }
 
-  // The same for a chunk that needs no stage and is too small to need a plan.
+  // The same for a chunk that is too small to need a plan. With a stage, it has one token.
   ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
     for_each_stretch(chunk, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
-      turn_directly(run.from_token(from.token - chunk.token), from,
-                    {to_batch, to_token, from.tokens, chunk.head, chunk.heads});
+      if constexpr (Operand::stages) {
+        Real shared_factor = 0;
+        for_each_chunk({from.batch, from.token, 1, from.head, from.heads}, {1, staged_heads(from.heads), 0},
+                       [&](const Chunk& own) ROPEKIT_LAMBDA {
+                         turn_staged(run, own, {to_batch, to_token, 1, own.head, own.heads}, shared_factor);
+                       });
+      } else {
+        turn_directly(run.from_token(from.token - chunk.token), from,
+                      {to_batch, to_token, from.tokens, chunk.head, chunk.heads});
+      }
     });
   }
 
@@ -127,6 +136,14 @@ struct Pipeline {
   }
 
  private:
+  // How many of `wanted` heads one chunk may have.
+  ROPEKIT_INLINE Index staged_heads(Index wanted) const {
+    const bool needs_no_stage = folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
+    const Index room = needs_no_stage ? small_bytes / 2 : scratch.stage_bytes;
+    const Index head_bytes = operand.source.head_dim * size_of<Real>, heads = smaller(wanted, most_staged_heads);
+    return heads * head_bytes <= room ? heads : room / head_bytes;
+  }
+
   template <class T>
   ROPEKIT_INLINE static bool has_heads_first(const View<T>& view) {
     return !Operand::across_heads && view.seq > 8 && magnitude(view.seq_stride) < magnitude(view.head_stride);
@@ -290,7 +307,7 @@ struct Pipeline {
   Real factor_across_heads(const Chunk& token) const {
     const Index head_dim = operand.source.head_dim, heads = operand.source.heads;
     double total = 0;
-    for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? plan.heads : heads, 0},
+    for_each_chunk({token.batch, token.token, 1, 0, heads}, {1, Operand::unpacks ? staged_heads(heads) : heads, 0},
                    [&](const Chunk& chunk) {
                      const Heads<const Byte*> in = unpack(chunk, 0, head_dim);
                      run_job<MeasureAll<Unpacked>>(geometry.path, &in, chunk.heads, head_dim, &total);

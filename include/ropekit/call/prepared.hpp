@@ -1,6 +1,7 @@
 // What `prepare` returns: a checked call that is run a head at a time.
 #pragma once
 
+#include "../rows/write.hpp"
 #include "call.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -23,29 +24,37 @@ struct RotateHead {
   }
 };
 
-// A head takes a few nanoseconds. So where it needs only a lookup and one loop, all else is worked out beforehand.
+// A head takes a few nanoseconds. So where it needs only a row and one loop, all else is worked out beforehand. For
+// one token that includes the row.
 template <RopeKind Kind, class Rows, class Q>
 class PreparedCall {
   using Real = typename Rows::Real;
   using From = typename Q::From;
   using To = typename Q::To;
-  static constexpr bool may_bind = Rows::may_all_lie_ready && !Q::stages && !Q::paged;
+  using Loop = void(const Byte*, Byte*, const Byte*, const Byte*, const Scales<Real>*);
+  static constexpr bool is_direct = !Q::stages && !Q::paged;
+  // A caller's table is read afresh each time, since they may refill it.
+  static constexpr bool may_look_up = is_direct && Rows::may_all_lie_ready,
+                        may_keep_row = is_direct && Rows::is_rotation;
+  static constexpr Index most_steps = 8;
 
  public:
   explicit PreparedCall(const Call<Kind, Rows, Q, None>& call) : call_(call) {
     call_.require_valid();
-    if constexpr (may_bind) bind();
+    if constexpr (may_look_up || may_keep_row) bind();
   }
 
   ROPEKIT_INLINE void operator()(Index batch, Index head, Index token) const {
-    if constexpr (may_bind) {
-      if (ROPEKIT_LIKELY(loop_ != nullptr && call_.geometry.head_dim > 0)) {
+    if constexpr (may_keep_row) {
+      if (with_kept_row_ != nullptr && ROPEKIT_LIKELY(call_.geometry.head_dim > 0))
+        return turn(with_kept_row_, {0, 0, 1, head, 1}, row_, nullptr);
+    }
+    if constexpr (may_look_up) {
+      if (ROPEKIT_LIKELY(with_look_up_ != nullptr && call_.geometry.head_dim > 0)) {
         const Run run = call_.rows.look_up(batch, token, call_.q.source.seq, 1);
         if (ROPEKIT_LIKELY((!Rows::has_padding || run.cos != nullptr) && !run.backwards &&
                            (Rows::is_rotation || run.to_sin == half_row_bytes<Real>(call_.geometry.pairs)))) {
-          const Chunk one{batch, token, 1, head, 1};
-          return loop_(heads_in(call_.q.source, one).data, heads_in(call_.q.written(), one).data, run.cos, run.coarse,
-                       &scales_);
+          return turn(with_look_up_, {batch, token, 1, head, 1}, run.cos, run.coarse);
         }
       }
     }
@@ -53,36 +62,64 @@ class PreparedCall {
   }
 
  private:
+  ROPEKIT_INLINE void turn(Loop* loop, const Chunk& head, const Byte* cos, const Byte* coarse) const {
+    loop(heads_in(call_.q.source, head).data, heads_in(call_.q.written(), head).data, cos, coarse, &scales_);
+  }
+
   void bind() {
     const Geometry& geometry = call_.geometry;
     const Pipeline<Kind, Rows, Q> pipeline{call_.q, call_.rows, geometry, call_.direction};
-    if (!call_.rows.all_lie_ready() || call_.rows.per_element() || pipeline.carries() ||
+    if (is_empty(call_.q.source) || call_.rows.per_element() || pipeline.carries() ||
         geometry.offset_in(call_.q.source.head_dim) != 0) {
       return;
     }
-    scales_ = pipeline.turner().scales(false);
+    Loop* loop = nullptr;
     on_layer<To>(geometry.path, [&](auto layer) {
-      bind_if<decltype(layer), 32>();
-      bind_if<decltype(layer), 64>();
-      bind_if<decltype(layer), 128>();
+      choose_if<decltype(layer), 32>(loop);
+      choose_if<decltype(layer), 64>(loop);
+      choose_if<decltype(layer), 128>(loop);
     });
+    if (loop == nullptr) return;
+    scales_ = pipeline.turner().scales(false);
+    if constexpr (may_look_up) {
+      if (call_.rows.all_lie_ready()) with_look_up_ = loop;
+    }
+    if constexpr (may_keep_row) {
+      if (call_.q.source.batch * call_.q.source.seq == 1 && keep_row()) with_kept_row_ = loop;
+    }
+  }
+
+  // Returns false for padding, which has no row.
+  bool keep_row() {
+    const Geometry& geometry = call_.geometry;
+    bool has_row = false;
+    with_scratch<Rows, false>(geometry, [&](const Scratch& scratch) {
+      const Run run = call_.rows.run(0, 0, 1, 1, scratch.rows);
+      has_row = run.cos != nullptr;
+      if (!has_row) return;
+      run_job<StoreRows<Real>>(geometry.path, run, scales_.cos, scales_.sin, geometry.pairs,
+                               RowPlaces{row_, row_ + half_row_bytes<Real>(geometry.pairs), 0, 1, 0});
+      scales_ = {1, 1, false};
+    });
+    return has_row;
   }
 
   template <class L, Index Pairs>
-  void bind_if() {
-    if constexpr (constexpr Index steps = Pairs / lanes_of<L, Real>; steps <= 8) {
+  void choose_if([[maybe_unused]] Loop*& loop) const {
+    if constexpr (constexpr Index steps = Pairs / lanes_of<L, Real>; steps <= most_steps) {
       if (call_.geometry.pairs != Pairs) return;
       if (call_.geometry.kind == RopeKind::SplitHalf) {
-        loop_ = L::template enter<RotateHead<From, To, kind_or(Kind, RopeKind::SplitHalf), steps>>;
+        loop = L::template enter<RotateHead<From, To, kind_or(Kind, RopeKind::SplitHalf), steps>>;
       } else {
-        loop_ = L::template enter<RotateHead<From, To, kind_or(Kind, RopeKind::Interleaved), steps>>;
+        loop = L::template enter<RotateHead<From, To, kind_or(Kind, RopeKind::Interleaved), steps>>;
       }
     }
   }
 
   Call<Kind, Rows, Q, None> call_;
-  void (*loop_)(const Byte*, Byte*, const Byte*, const Byte*, const Scales<Real>*) = nullptr;
+  Loop *with_kept_row_ = nullptr, *with_look_up_ = nullptr;
   Scales<Real> scales_{};
+  alignas(widest_vector) Byte row_[may_keep_row ? 2 * most_steps * widest_vector : 1] = {};
 };
 
 }  // namespace detail

@@ -29,9 +29,17 @@ ROPEKIT_COLD double exact_squares(const Byte* head, Index length) {
   return sum;
 }
 
-// Calls `visit(heads, count, sums)` on a vector's worth of heads at a time, with their addresses and each one's sum of
-// squares. Every layer keeps as many partial sums as the widest has lanes, and adds them in the same order, so all get
-// the same bits.
+// The same for a vector of sums. Compilers vectorise a loop of fixed length that has no exit.
+template <class Real, std::size_t Lanes>
+ROPEKIT_INLINE bool are_trusted(const Real (&sums)[Lanes]) {
+  int doubts = 0;
+  for (const Real sum : sums) doubts |= is_trusted(sum) ? 0 : -1;
+  return doubts == 0;
+}
+
+// Calls `visit(first, count, sums)` on a vector's worth of heads at a time, with each one's sum of squares. Heads are
+// numbered token after token. Every layer keeps as many partial sums as the widest has lanes, and adds them in the same
+// order, so all get the same bits.
 template <class L, class T, class Visit>
 ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCount count, Index length,
                                         const Visit& visit) {
@@ -40,19 +48,22 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
   constexpr Index partials = widest_vector / size_of<Real>, lanes = lanes_of<L, Real>, parts = partials / lanes;
   // One sum would wait for itself at every step, so at least four go side by side.
   constexpr Index abreast = parts < 4 ? 4 / parts : 1;
-  Index token = 0, head = 0;
-  for (Index left = count.tokens * count.heads; left > 0; left -= lanes) {
-    const Byte* heads[lanes];
+  const Index stride = from.head_stride, total = count.tokens * count.heads;
+  const Index skip = wrapping_difference(from.token_stride, wrapping_product(count.heads, stride));
+  const Byte* next = from.data;
+  Index left_in_token = count.heads;
+  for (Index done = 0; done < total; done += lanes) {
     V sums[partials];
-    const Index taken = smaller(left, lanes);
-    Index first = 0;
-    for (; first < taken; first += abreast) {
+    repeat<partials>([&](Index i) ROPEKIT_LAMBDA { sums[i] = L::fill(Real{1}); });  // For the spare lanes.
+    const Index taken = smaller(total - done, lanes);
+    for (Index first = 0; first < taken; first += abreast) {
       const Byte* in[abreast];
       repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
-        in[i] = heads[first + i] = from.at(token, head);
-        if (first + i + 1 < left && ++head == count.heads) {  // Spare lanes repeat the last head.
-          head = 0;
-          ++token;
+        in[i] = i == 0 || first + i < taken ? next : in[0];
+        next = advanced(next, stride);
+        if (ROPEKIT_UNLIKELY(--left_in_token == 0)) {
+          next = advanced(next, skip);
+          left_in_token = count.heads;
         }
       });
       V own[abreast * parts];
@@ -68,9 +79,9 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
       });
       repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { sums[first * parts + i] = own[i]; });
     }
-    visit(heads, taken,
+    visit(done, taken,
           combine_neighbours<L, partials>(
-              0, [&](Index i) ROPEKIT_LAMBDA { return sums[smaller(i, first * parts - 1)]; },
+              0, [&](Index i) ROPEKIT_LAMBDA { return sums[i]; },
               [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); }));
   }
 }
@@ -85,17 +96,18 @@ struct MeasureEach {
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Real epsilon,
                                  Real* factors) {
     const auto width = static_cast<Real>(length);
-    for_sums_of_squares<L, T>(
-        *from, count, length, [&](const Byte* const* heads, Index taken, const auto& squares) ROPEKIT_LAMBDA {
-          Real sums[lanes_of<L, Real>];
-          const auto sum = L::add(squares, L::fill(epsilon));
-          store_at<L, Real>(bytes_of(sums), 0, sum);
-          store_at<L, Real>(bytes_of(factors), 0, L::root(L::div(L::fill(width), sum)));
-          for (Index i = 0; i < taken; ++i, ++factors) {
-            if (ROPEKIT_UNLIKELY(!is_trusted(sums[i])))
-              *factors = static_cast<Real>(std::sqrt(width / (exact_squares<T>(heads[i], length) + epsilon)));
-          }
-        });
+    for_sums_of_squares<L, T>(*from, count, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+      Real sums[lanes_of<L, Real>];
+      const auto sum = L::add(squares, L::fill(epsilon));
+      store_at<L, Real>(bytes_of(sums), 0, sum);
+      store_at<L, Real>(bytes_of(factors), first, L::root(L::div(L::fill(width), sum)));
+      if (ROPEKIT_LIKELY(are_trusted(sums))) return;
+      for (Index i = first; i < first + taken; ++i) {
+        if (is_trusted(sums[i - first])) continue;
+        const double exact = exact_squares<T>(from->at(i / count.heads, i % count.heads), length);
+        factors[i] = static_cast<Real>(std::sqrt(width / (exact + epsilon)));
+      }
+    });
   }
 };
 
@@ -108,11 +120,15 @@ struct MeasureAll {
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, Index count, Index length, double* total) {
     double so_far = *total;
     for_sums_of_squares<L, T>(
-        *from, {1, count}, length, [&](const Byte* const* heads, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+        *from, {1, count}, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
           Real sums[lanes_of<L, Real>];
           store_at<L, Real>(bytes_of(sums), 0, squares);
-          for (Index i = 0; i < taken; ++i)
-            so_far += ROPEKIT_LIKELY(is_trusted(sums[i])) ? sums[i] : exact_squares<T>(heads[i], length);
+          if (ROPEKIT_LIKELY(are_trusted(sums))) {
+            for (Index i = 0; i < taken; ++i) so_far += sums[i];
+          } else {
+            for (Index i = 0; i < taken; ++i)
+              so_far += is_trusted(sums[i]) ? sums[i] : exact_squares<T>(from->at(0, first + i), length);
+          }
         });
     *total = so_far;
   }
