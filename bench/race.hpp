@@ -19,13 +19,13 @@ class Race {
  public:
   // Runs `call` once on known values, and ends the program unless it agrees with the first that was added this way.
   template <class Call>
-  void add(const std::string& name, const std::vector<Flow>& flows, Call call) {
+  void add(const std::string& name, const std::vector<Flow>& flows, const Call& call) {
     verify(name, flows, add_yardstick(name, call));
   }
 
   // For one that computes something else, such as a copy.
   template <class Call>
-  const std::function<double(Index)>& add_yardstick(const std::string& name, Call call) {
+  const std::function<double(Index)>& add_yardstick(const std::string& name, const Call& call) {
     return enter(name, [call](Index repeats) {
       const auto start = std::chrono::steady_clock::now();
       for (Index i = 0; i < repeats; ++i) {

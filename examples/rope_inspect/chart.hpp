@@ -27,8 +27,9 @@ struct Axis {
     const double unit = std::pow(10, std::floor(std::log10(least)));
     const double step = unit * (least <= unit ? 1 : (least <= 2 * unit ? 2 : (least <= 5 * unit ? 5 : 10)));
     std::vector<double> values;
-    for (double i = std::ceil(first / step - 1e-9); i * step <= last + 1e-9; ++i) {
-      values.push_back(logarithmic ? std::pow(10, i * step) : i * step + 0.0);  // Adding 0 turns -0 into 0.
+    const auto at = [&](long long i) { return static_cast<double>(i) * step; };
+    for (auto i = std::llround(std::ceil(first / step - 1e-9)); at(i) <= last + 1e-9; ++i) {
+      values.push_back(logarithmic ? std::pow(10, at(i)) : at(i));
     }
     return values;
   }

@@ -53,7 +53,7 @@ TEMPLATE_TEST_CASE("a moved-from rope refuses every call", "", RotaryEmbedding<f
     *rope = heir;
     heir = std::move(*rope);
   }
-  const TestType copy = *rope;
+  const TestType copy = *rope;  // NOLINT(performance-unnecessary-copy-initialization): the copy is under test.
   const auto moved = mentions("moved from");
   CHECK_THAT(rope->check(view, starting_at(1)).message(), moved);
   CHECK_THROWS_WITH(rope->apply(view, starting_at(1)), moved);

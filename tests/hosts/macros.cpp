@@ -21,6 +21,7 @@
 #error "a macro was not restored"
 #endif
 
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 void rotate(const ropekit::Config& config, float* x) {
   ropekit::ComputedRope<float>(config).apply(ropekit::heads_first(x, 1, 1, 2), ropekit::starting_at(0));
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 #include <random>
+#include <string>
 #if __has_include(<version>)
 #include <version>
 #endif
@@ -180,7 +181,7 @@ void check_refusals(Path path) {
 // With a head size and max_position, makes only that embedding.
 int main(int argc, char** argv) {
   if (argc == 3) {
-    const Config config = config_of(std::atoll(argv[1]), RopeKind::SplitHalf, std::atoll(argv[2]));
+    const Config config = config_of(std::stoll(argv[1]), RopeKind::SplitHalf, std::stoll(argv[2]));
     return RotaryEmbedding<float, RopeKind::SplitHalf>(config).table_bytes() > 0 ? 0 : 1;
   }
   for (const Path path : supported_paths()) {

@@ -196,12 +196,12 @@ TEST_CASE("data that cannot tell says so") {
 
 TEST_CASE("nothing wrong is named for random rotations") {
   const char* wanted = std::getenv("ROPEKIT_DIAGNOSIS_TRIALS");
-  const int trials = wanted != nullptr ? std::atoi(wanted) : 600;
+  const int trials = wanted != nullptr ? std::stoi(wanted) : 600;
   int pairings = 0, bases = 0;
   for (int seed = 0; seed < trials; ++seed) {
     std::mt19937 random(static_cast<unsigned>(seed));
     const auto below = [&](Index count) { return static_cast<Index>(random() % static_cast<unsigned>(count)); };
-    const auto pick = [&](auto... values) { return std::array{values...}[random() % sizeof...(values)]; };
+    const auto pick = [&](const auto&... values) { return std::array{values...}[random() % sizeof...(values)]; };
     Config config = plain(pick(2, 8, 16, 33, 64, 80, 128), pick(RopeKind::SplitHalf, RopeKind::Interleaved),
                           pick(100.0, 1e4, 5e4, 5e5, 1e6, 1e7));
     config.rotary_dim = 2 * pick(config.head_dim / 2, 1 + below(config.head_dim / 2));

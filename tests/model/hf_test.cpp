@@ -45,6 +45,7 @@ TEST_CASE("old and new spellings give the same frequencies") {
         "'rope_theta': 500000, 'rope_scaling': {'rope_type': 'linear', 'factor': 4.0}",
         "'rope_theta': 5e5, 'rope_parameters': {'type': 'linear', 'factor': 4}, 'rope_scaling': null",
         "'rope_theta': 7, 'rope_parameters': {'rope_type': 'linear', 'factor': 4, 'rope_theta': 5e5}",
+        // NOLINTNEXTLINE(readability-redundant-parentheses): they tell compilers that no comma is missing.
         ("'rope_scaling': {'rope_type': 'linear', 'factor': 4, 'rope_theta': 5e5}, 'head_dim': null, "
          "'hidden_size': 1024.0, 'num_attention_heads': 8.0")}) {
     INFO(keys);

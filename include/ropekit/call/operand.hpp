@@ -94,7 +94,7 @@ ROPEKIT_INLINE auto borrowed(const Slots<List>& slots) {
 // Any other option, so that a whole list of them can go through here.
 template <class Option>
 ROPEKIT_INLINE const Option& borrowed(const Option& option) {
-  return option;
+  return option;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the caller's statement.
 }
 
 template <bool Copies, class Source, class Destination, class... Options>

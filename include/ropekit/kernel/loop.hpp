@@ -254,6 +254,7 @@ class RotationLoop {
     }
   }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a norm changes `x`.
   ROPEKIT_INLINE static Two<V> turn([[maybe_unused]] const Head& head, [[maybe_unused]] Index pair, Two<V> x,
                                     const Factors& factors) {
     if constexpr (stays_zipped) {

@@ -54,8 +54,8 @@ struct Logarithm {
     }
     // log m = 2 (z + z^3 / 3 + z^5 / 5 + ...), where z = (m - 1) / (m + 1).
     const double z = (mantissa - 1) / (mantissa + 1), square = z * z;
-    double tail = 0;
-    for (double power = square, odd = 3; odd < 23; odd += 2, power *= square) tail += power / odd;
+    double tail = 0, power = square;
+    for (int odd = 3; odd < 23; odd += 2, power *= square) tail += power / odd;
     whole = exponent;
     rest = (z + z) + rounded((z + z) * tail);
   }
@@ -63,7 +63,7 @@ struct Logarithm {
   double natural() const { return rounded(whole * of_two) + rest; }
 };
 
-inline double natural_log(double value) { return Logarithm(value).natural(); }
+ROPEKIT_NOINLINE inline double natural_log(double value) { return Logarithm(value).natural(); }
 
 // Writes base^(-(first + j) / divisor) for j from 0 to `count`, and on to the end of the last vector.
 struct FallingPowers {
