@@ -5,6 +5,7 @@
 
 #include "element.hpp"
 #include "positions.hpp"
+#include "view.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 
@@ -107,6 +108,17 @@ struct Into {
   Tensor tensor;
 };
 
+template <class Tensor>
+ROPEKIT_INLINE Tensor copy_of(const Tensor& tensor) {
+  return tensor;
+}
+// A member at a time. GCC 16 copies a whole view through memory, and then waits for its own stores.
+template <class T>
+ROPEKIT_INLINE View<T> copy_of(const View<T>& view) {
+  const auto& [data, batch, heads, seq, head_dim, batch_stride, head_stride, seq_stride, packed] = view;
+  return {data, batch, heads, seq, head_dim, batch_stride, head_stride, seq_stride, packed};
+}
+
 }  // namespace detail
 
 /// Writes a paged cache. The destination's batch is the block: the token with slot s goes to block `s / seq`, row
@@ -123,7 +135,7 @@ auto to_slots(const P* data, Index count) {
 /// Marks a view, or `stored_by(...)`, as the destination of a call. It comes straight after the source.
 template <class Tensor>
 detail::Into<Tensor> into(const Tensor& destination) {
-  return {destination};
+  return {detail::copy_of(destination)};
 }
 
 ROPEKIT_NAMESPACE_END

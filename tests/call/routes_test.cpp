@@ -1,5 +1,6 @@
 // A call's size picks its route to the kernel: one head, one token, a few, a plan, or past the caches. All must agree.
 #include <numeric>
+#include <optional>
 
 #include "support/steps.hpp"
 
@@ -106,6 +107,47 @@ TEST_CASE("a prepared call of a common span keeps its direction, scale, padding,
   });
 }
 
+TEST_CASE("a prepared token keeps its row, whatever made it") {
+  for_each_trial<CommonTrial>(20, [](Random& random, const CommonTrial& trial) {
+    const Shape shape{1, 3, 1, trial.config.head_dim};
+    const RotaryEmbedding<float> rope(trial.config);
+    const auto at = starting_at(trial.positions[0]);
+    CHECK(prepared_agrees(random, shape, rope, at));
+    CHECK(prepared_agrees(random, shape, rope, at, Direction::Inverse));
+    CHECK(prepared_agrees(random, shape, rope, shifted_by(-7)));
+    CHECK(prepared_agrees(random, shape, rope, std::vector<int>{-1}, SkipNegative{}));
+    CHECK(prepared_agrees(random, shape, ComputedRope<float>(trial.config), at, Scale{3}));
+
+    Config with_axes = trial.config;
+    with_axes.axes = axial_axes({8, 8, *trial.config.rotary_dim / 2 - 16});
+    const int ids[] = {3, 1000, 41};
+    CHECK(prepared_agrees(random, shape, RotaryEmbedding<float>(with_axes), per_axis(ids, 3, 1)));
+  });
+}
+
+TEST_CASE("a copy of a prepared token outlives the original") {
+  const RotaryEmbedding<float> rope(config_of(64, RopeKind::SplitHalf));
+  Floats x = Random(9).values<float>(64), wanted = x, other = x;
+  rope.apply(tokens_first(wanted, 1, 1, 64), starting_at(5));
+  std::optional original(rope.prepare(tokens_first(x, 1, 1, 64), starting_at(5)));
+  const auto copy = *original;
+  original.emplace(rope.prepare(tokens_first(other, 1, 1, 64), starting_at(6)));
+  copy(0, 0, 0);
+  CHECK(same_bits(x, wanted));
+}
+
+TEST_CASE("a prepared token reads a caller's table as it is when the head is turned") {
+  const Config config = config_of(64, RopeKind::SplitHalf);
+  const RotaryEmbedding<float> rope(config);
+  Floats row(64), x = Random(9).values<float>(64), wanted = x;
+  const TableRope<float> from_table(config, cos_then_sin(row.data(), 1, 32));
+  const auto prepared = from_table.prepare(tokens_first(x, 1, 1, 64), starting_at(0));
+  rope.write_rows(cos_then_sin(row.data(), 1, 32), starting_at(5));
+  prepared(0, 0, 0);
+  rope.apply(tokens_first(wanted, 1, 1, 64), starting_at(5));
+  CHECK(same_bits(x, wanted));
+}
+
 TEST_CASE("a prepared call does not take full rows for pairs, however far apart their cos and sin lie") {
   Random random(5);
   const auto values = random.values<float>(1024);
@@ -134,6 +176,23 @@ TEST_CASE("Q and K that adjoin keep their own scales") {
   rope.apply(other.slice_heads(0, 4), starting_at(5), Scale{2});
   rope.apply(other.slice_heads(4, 2), starting_at(5), Scale{3});
   CHECK(same_bits(together, apart));
+}
+
+TEMPLATE_TEST_CASE("wide heads that are prefetched have the same bits as each token alone", "", float, bfloat16) {
+  const Index width = GENERATE(128, 192, 256, 320, 576), heads = 3;
+  const Index seq = detail::near_bytes / (heads * width * Index{sizeof(TestType)}) + 1;
+  const auto input = Random(3).values<TestType>(seq * heads * width);
+  for (const Path path : supported_paths()) {
+    for (const RopeKind kind : both_kinds) {
+      CAPTURE(width, name(path), kind);
+      const RotaryEmbedding<TestType> rope(config_of(width, kind, seq + 9, path));
+      auto whole = input, alone = input;
+      rope.apply(tokens_first(whole, seq, heads, width), starting_at(9), Scale{2});
+      for (Index token = 0; token < seq; ++token)
+        rope.apply(tokens_first(alone, seq, heads, width).slice_tokens(token, 1), starting_at(9 + token), Scale{2});
+      CHECK(same_bits(whole, alone));
+    }
+  }
 }
 
 TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {

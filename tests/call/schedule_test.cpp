@@ -97,7 +97,7 @@ TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nea
   };
   CHECK(plan(small_bytes, true) == std::pair<Index, Index>{8, 0});
   CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 0});
-  CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 0});
+  CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 256});
   CHECK(plan(2 * near_bytes, false) == std::pair<Index, Index>{8, 256});
   CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
   CHECK(plan(streaming_bytes, false) == std::pair<Index, Index>{8, 1024});

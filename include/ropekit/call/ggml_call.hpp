@@ -25,7 +25,7 @@ struct GgmlCall {
   ROPEKIT_INLINE void run() const {
     Glance glance;
     if (ROPEKIT_UNLIKELY(from.seq != 1 || from.batch != 1 || from.heads < 1 || pairs > section || !check(glance)))
-      return GgmlCall(*this).run_any();
+      return GgmlCall{args, from, to, positions, part}.run_any();
     GgmlMemo<Real>& memo = GgmlMemo<Real>::of_this_thread();
     const ComputedRows<Real>& rows = memo.rows_for(args, pairs);
     const Run row = memo.row_at(positions.data, axes);

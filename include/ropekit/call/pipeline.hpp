@@ -286,8 +286,8 @@ struct Pipeline {
     if constexpr (Operand::custom_source) {
       for_each_staged_head(chunk, operand.source.load);
     } else if constexpr (Operand::unpacks) {
-      run_job<Unpack<From>>(geometry.path, heads_in(operand.source, chunk).readable() + bytes_in<From>(first), count,
-                            length / block_of<From>, plan.prefetch_bytes, scratch.stage);
+      const Heads<const Byte*> from = heads_in(operand.source, chunk).readable() + bytes_in<From>(first);
+      run_job<Unpack<From>>(geometry.path, &from, count, length / block_of<From>, plan.prefetch_bytes, scratch.stage);
     } else {
       return heads_in(operand.source, chunk).readable();
     }
@@ -298,8 +298,8 @@ struct Pipeline {
     if constexpr (Operand::custom_destination) {
       for_each_staged_head(chunk, operand.destination.store);
     } else {
-      run_job<Pack<To>>(geometry.path, scratch.stage, heads_in(operand.written(), chunk) + bytes_in<To>(first),
-                        HeadCount{chunk.tokens, chunk.heads}, length / block_of<To>);
+      const Heads<Byte*> to = heads_in(operand.written(), chunk) + bytes_in<To>(first);
+      run_job<Pack<To>>(geometry.path, scratch.stage, &to, HeadCount{chunk.tokens, chunk.heads}, length / block_of<To>);
     }
   }
 

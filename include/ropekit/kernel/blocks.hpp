@@ -2,6 +2,7 @@
 // floats that lie side by side, and packed from them.
 #pragma once
 
+#include "../config.hpp"
 #include "walk.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -15,7 +16,9 @@ struct Pack;
 template <>
 struct Unpack<q8_0> {
   template <class L>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, HeadCount count, Index blocks, Index ahead, Byte* out) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, HeadCount count, Index blocks, Index ahead,
+                                 Byte* out) {
+    const Heads<const Byte*> from = *source;
     for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
       const Byte* block = from.at(token, head);
       if (ahead != 0) prefetch(block, ahead, blocks * size_of<q8_0>);
@@ -34,22 +37,19 @@ struct Unpack<q8_0> {
 template <>
 struct Pack<q8_0> {
   static constexpr Index block_bytes = 32 * sizeof(float);
-  // Scales are worked out ahead of the values, many at a time, since each needs two slow divisions.
-  static constexpr Index batch = 32;
+  static constexpr Index most_blocks = max_head_dim / 32;  // No stage holds more.
 
   template <class L>
-  ROPEKIT_INLINE static void run(const Byte* in, Heads<Byte*> to, HeadCount count, Index blocks) {
-    float16 scales[batch];
-    float multipliers[batch];
-    Index next = batch, unmeasured = count.tokens * count.heads * blocks;
+  ROPEKIT_INLINE static void run(const Byte* in, const Heads<Byte*>* destination, HeadCount count, Index blocks) {
+    const Heads<Byte*> to = *destination;
+    // Scales are worked out ahead of the values, many at a time, since each needs two slow divisions.
+    float16 scales[most_blocks];
+    float multipliers[most_blocks];
+    measure<L>(in, count.tokens * count.heads * blocks, scales, multipliers);
+    Index next = 0;
     for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
       Byte* block = to.at(token, head);
       for (Index left = blocks; left > 0; --left, ++next, block += sizeof(q8_0), in += block_bytes) {
-        if (next == batch) {
-          measure<L>(in, smaller(unmeasured, batch), scales, multipliers);
-          unmeasured -= batch;
-          next = 0;
-        }
         write(block, scales[next]);
         const auto multiplier = L::fill(multipliers[next]);
         ROPEKIT_UNROLL

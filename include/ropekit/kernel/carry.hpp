@@ -9,7 +9,10 @@ namespace detail {
 // As bytes, so that NaN payloads and quantised blocks survive. Source and destination do not overlap.
 struct CopyBytes {
   template <class L>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index bytes) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, const Heads<Byte*>* destination, HeadCount count,
+                                 Index bytes) {
+    const auto from = *source;
+    const auto to = *destination;
     constexpr Index vector = size_of<typename L::F32>;
     for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
       const Byte* in = from.at(token, head);
@@ -25,8 +28,10 @@ struct CopyBytes {
 template <class From, class To>
 struct Convert {
   template <class L, class Real = RealOf<From>>
-  ROPEKIT_INLINE static void run(Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index length,
-                                 RealOf<From> scale) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, const Heads<Byte*>* destination, HeadCount count,
+                                 Index length, RealOf<From> scale) {
+    const auto from = *source;
+    const auto to = *destination;
     for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
       const Byte* in = from.at(token, head);
       Byte* out = to.at(token, head);
@@ -39,15 +44,15 @@ struct Convert {
 
 // Carries elements `first` to `end` of each head over, times `scale`.
 template <class From, class To>
-ROPEKIT_NOINLINE void carry(Path path, Heads<const Byte*> from, Heads<Byte*> to, HeadCount count, Index first,
-                            Index end, RealOf<From> scale) {
+ROPEKIT_NOINLINE void carry(Path path, const Heads<const Byte*>& source, const Heads<Byte*>& destination,
+                            HeadCount count, Index first, Index end, RealOf<From> scale) {
   if (first == end) return;
-  from = from + bytes_in<From>(first);
-  to = to + bytes_in<To>(first);
+  const auto from = source + bytes_in<From>(first);
+  const auto to = destination + bytes_in<To>(first);
   if (std::is_same_v<From, To> && scale == 1) {
-    if (from.data != to.data) run_job<CopyBytes>(path, from, to, count, bytes_in<From>(end - first));
+    if (from.data != to.data) run_job<CopyBytes>(path, &from, &to, count, bytes_in<From>(end - first));
   } else if constexpr (block_of<From> == 1) {
-    run_job<Convert<From, To>, To>(path, from, to, count, end - first, scale);
+    run_job<Convert<From, To>, To>(path, &from, &to, count, end - first, scale);
   }
 }
 

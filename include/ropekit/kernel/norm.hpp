@@ -58,8 +58,9 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
     const Index taken = smaller(total - done, lanes);
     for (Index first = 0; first < taken; first += abreast) {
       const Byte* in[abreast];
+      const Byte* const spare = next;
       repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
-        in[i] = i == 0 || first + i < taken ? next : in[0];
+        in[i] = first + i < taken ? next : spare;
         next = advanced(next, stride);
         if (ROPEKIT_UNLIKELY(--left_in_token == 0)) {
           next = advanced(next, skip);

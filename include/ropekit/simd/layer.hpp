@@ -15,7 +15,7 @@ namespace detail {
 // nothing once the calls are inlined.
 template <class Tag>
 struct Vector {
-  typename Tag::Raw v;
+  mutable typename Tag::Raw v;  // Or GCC keeps every const vector in memory.
 
   Vector() = default;
   ROPEKIT_INLINE Vector(const typename Tag::Raw& raw) : v(raw) {}
