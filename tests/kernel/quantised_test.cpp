@@ -170,6 +170,25 @@ TEST_CASE("q8_0 rounds ties away from zero, and has stated outcomes for zeros, N
   }
 }
 
+TEST_CASE("q8_0 rounds as roundf does at every tie and on both sides of it") {
+  Floats values;  // Each block starts with 127, which makes its scale 1.
+  for (int whole = -127; whole < 127; ++whole) {
+    values.push_back(127);
+    float value = static_cast<float>(whole) + 0.5F;
+    for (int i = 0; i < 15; ++i) value = std::nextafter(value, -200.0F);
+    for (int i = 0; i < 31; ++i, value = std::nextafter(value, 200.0F)) values.push_back(value);
+  }
+  Floats wanted = values;
+  for (float& value : wanted) value = std::round(value) + 0.0F;  // Adding 0 turns -0 into 0.
+  for (const Path path : supported_paths()) {
+    INFO(name(path));
+    std::vector<q8_0> blocks(254);
+    RotaryEmbedding<float>(config_of(32, RopeKind::SplitHalf, 8, path))
+        .apply(tokens_first(values, 1, 254, 32), into(tokens_first(blocks.data(), 1, 254, 32)), starting_at(0));
+    CHECK(same_bits(decoded(blocks), wanted));
+  }
+}
+
 TEST_CASE("q8_0 heads and strides must be whole blocks") {
   std::vector<q8_0> blocks(12);
   CHECK_THROWS_WITH(Rope(config_of(48, RopeKind::SplitHalf)).shift(tokens_first(blocks.data(), 2, 2, 48), 1),

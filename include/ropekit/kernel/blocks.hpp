@@ -39,8 +39,9 @@ struct Pack<q8_0> {
   static constexpr Index block_bytes = 32 * sizeof(float);
   static constexpr Index most_blocks = max_head_dim / 32;  // No stage holds more.
 
+  // `in` is the stage, whose blocks are measured a vector's worth at a time. So it has room for the last vector's.
   template <class L>
-  ROPEKIT_INLINE static void run(const Byte* in, const Heads<Byte*>* destination, HeadCount count, Index blocks) {
+  ROPEKIT_INLINE static void run(Byte* in, const Heads<Byte*>* destination, HeadCount count, Index blocks) {
     const Heads<Byte*> to = *destination;
     // Scales are worked out ahead of the values, many at a time, since each needs two slow divisions.
     float16 scales[most_blocks];
@@ -54,10 +55,7 @@ struct Pack<q8_0> {
         const auto multiplier = L::fill(multipliers[next]);
         ROPEKIT_UNROLL
         for (Index i = 0; i < 32; i += lanes_of<L, float>) {
-          // From twice the value, cut towards zero: add one unless it is negative, and halve downwards.
-          const auto twice = L::truncate(L::mul(load_at<L, float>(in, i), multiplier));
-          const auto biased = L::add(L::add(twice, L::fill(1)), L::template shift_right<31>(twice));
-          L::store(As<std::int8_t>{}, block + 2 + i, L::template shift_right<1>(biased));
+          L::store(As<std::int8_t>{}, block + 2 + i, L::round_away(L::mul(load_at<L, float>(in, i), multiplier)));
         }
       }
     });
@@ -65,13 +63,13 @@ struct Pack<q8_0> {
 
   // Sizes are compared as integers, in which a NaN is the largest, so that it reaches the scale on every layer.
   template <class L>
-  ROPEKIT_INLINE static void measure(const Byte* in, Index blocks, float16* scales, float* multipliers) {
+  ROPEKIT_INLINE static void measure(Byte* in, Index blocks, float16* scales, float* multipliers) {
     using V = typename L::F32;
     constexpr Index lanes = lanes_of<L, float>;
     const auto greater = [](const V& a, const V& b)
                              ROPEKIT_LAMBDA { return L::from_bits(L::greater(L::bits(a), L::bits(b))); };
     const auto sizes_in = [&](Index block) ROPEKIT_LAMBDA {
-      const Byte* values = in + smaller(block, blocks - 1) * block_bytes;
+      const Byte* values = in + block * block_bytes;
       auto most = L::bit_and(L::bits(load_at<L, float>(values, 0)), L::fill(INT32_MAX));
       ROPEKIT_UNROLL
       for (Index i = lanes; i < 32; i += lanes) {
@@ -79,12 +77,13 @@ struct Pack<q8_0> {
       }
       return L::from_bits(most);
     };
+    for (Index i = 32 * blocks; i % (32 * lanes) != 0; i += lanes) store_at<L, float>(in, i, L::fill(1.0F));
     for (Index first = 0; first < blocks; first += lanes) {
       const V scale = L::div(combine_neighbours<L, lanes>(first, sizes_in, greater), L::fill(127.0F));
       // A scale too small to divide by, an infinity and a NaN all give values of 0.
-      const auto bits = L::bits(scale), zero = L::fill(0), twice_inverse = L::bits(L::div(L::fill(2.0F), scale));
+      const auto bits = L::bits(scale), zero = L::fill(0), inverse = L::bits(L::div(L::fill(1.0F), scale));
       const auto multiplier =
-          L::if_less(bits, L::fill(0x00800000), zero, L::if_less(bits, L::fill(0x7f800000), twice_inverse, zero));
+          L::if_less(bits, L::fill(0x00800000), zero, L::if_less(bits, L::fill(0x7f800000), inverse, zero));
       store_at<L, float16>(bytes_of(scales), first, scale);
       store_at<L, float>(bytes_of(multipliers), first, L::from_bits(multiplier));
     }

@@ -115,7 +115,11 @@ struct Avx2 {
   ROPEKIT_AVX2 static I32 bits(const F32& a) { return _mm256_castps_si256(a.v); }
   ROPEKIT_AVX2 static F32 from_bits(const I32& a) { return _mm256_castsi256_ps(a.v); }
   ROPEKIT_AVX2 static F32 to_float(const I32& a) { return _mm256_cvtepi32_ps(a.v); }
-  ROPEKIT_AVX2 static I32 truncate(const F32& a) { return _mm256_cvttps_epi32(a.v); }
+  // Setting the lowest bit moves a tie away from zero, and takes no other value across one.
+  ROPEKIT_AVX2 static I32 round_away(const F32& a) {
+    const F32 nudged = from_bits(bit_or(bits(a), fill(1)));
+    return _mm256_cvttps_epi32(_mm256_round_ps(nudged.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC));
+  }
   ROPEKIT_AVX2 static I32 add(const I32& a, const I32& b) { return _mm256_add_epi32(a.v, b.v); }
   ROPEKIT_AVX2 static I32 bit_and(const I32& a, const I32& b) { return _mm256_and_si256(a.v, b.v); }
   ROPEKIT_AVX2 static I32 bit_or(const I32& a, const I32& b) { return _mm256_or_si256(a.v, b.v); }

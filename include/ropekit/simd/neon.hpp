@@ -123,7 +123,7 @@ struct Neon {
   static I32 bits(const F32& a) { return vreinterpretq_s32_f32(a.v); }
   static F32 from_bits(const I32& a) { return vreinterpretq_f32_s32(a.v); }
   static F32 to_float(const I32& a) { return vcvtq_f32_s32(a.v); }
-  static I32 truncate(const F32& a) { return vcvtq_s32_f32(a.v); }
+  static I32 round_away(const F32& a) { return vcvtaq_s32_f32(a.v); }
   static I32 add(const I32& a, const I32& b) { return vaddq_s32(a.v, b.v); }
   static I32 bit_and(const I32& a, const I32& b) { return vandq_s32(a.v, b.v); }
   static I32 bit_or(const I32& a, const I32& b) { return vorrq_s32(a.v, b.v); }

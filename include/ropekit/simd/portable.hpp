@@ -169,7 +169,13 @@ struct Portable {
   static I32 bits(const F32& a) { return bit_cast<Raw<std::int32_t>>(a.v); }
   static F32 from_bits(const I32& a) { return bit_cast<Raw<float>>(a.v); }
   static F32 to_float(const I32& a) { return convert<Raw<float>>(a.v); }
-  static I32 truncate(const F32& a) { return convert<Raw<std::int32_t>>(a.v); }
+  // To the nearest whole number, with ties away from zero, whatever the rounding mode. For sizes below 2^21; of a quiet
+  // NaN the low byte is 0.
+  static I32 round_away(const F32& a) {
+    // From twice the value, cut towards zero: add one unless it is negative, and halve downwards.
+    const I32 twice = convert<Raw<std::int32_t>>(from_bits(add(bits(a), fill(1 << 23))).v);
+    return shift_right<1>(add(add(twice, fill(1)), shift_right<31>(twice)));
+  }
   static I32 add(const I32& a, const I32& b) { return convert<Raw<std::int32_t>>(words(a) + words(b)); }
   static I32 bit_and(const I32& a, const I32& b) { return a.v & b.v; }
   static I32 bit_or(const I32& a, const I32& b) { return a.v | b.v; }
