@@ -9,14 +9,21 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+// The pairs that an axis drives lie within these.
+struct PairRange {
+  Index first = max_head_dim, last = -1;
+};
+
 // Takes each pair from its own axis's row, as a sum weighted by 0 or 1.
 template <class Real>
 struct MixAxes {
   template <class L>
-  ROPEKIT_INLINE static void run(const Run* rows, int axes, const Byte* weights, Index half_row, Byte* out) {
+  ROPEKIT_INLINE static void run(const Run* rows, const PairRange* ranges, int axes, const Byte* weights,
+                                 Index half_row, Byte* out) {
     for (Index pair = 0; pair < half_row / size_of<Real>; pair += lanes_of<L, Real>) {
       auto cos = L::fill(Real{0}), sin = cos;
       for (int axis = 0; axis < axes; ++axis) {
+        if (pair > ranges[axis].last || pair + lanes_of<L, Real> <= ranges[axis].first) continue;
         const auto angles = angles_of<L, Real>(rows[axis], 0, pair);
         const auto weight = load_at<L, Real>(weights + axis * half_row, pair);
         cos = L::mul_add(angles.cos, weight, cos);
@@ -61,6 +68,7 @@ class Table {
     for (Index j = 0; j < span.pairs; ++j) {
       const Index axis = span.axis_of_pair != nullptr ? span.axis_of_pair[j] : 0;
       detail::write(out + axis * half_row_ + j * size_of<Real>, Real{1});
+      ranges_[axis] = {smaller(ranges_[axis].first, j), j};
     }
   }
 
@@ -87,7 +95,8 @@ class Table {
     Run rows[max_axes];
     for (int axis = 0; axis < domain.axes; ++axis)
       rows[axis] = look_up(static_cast<Index>(positions.at(token, axis)), 1, 0);
-    run_job<MixAxes<Real>>(path_, &rows[0], domain.axes, bytes_of(lines_.data()) + weights_, half_row_, out);
+    run_job<MixAxes<Real>>(path_, &rows[0], &ranges_[0], domain.axes, bytes_of(lines_.data()) + weights_, half_row_,
+                           out);
   }
 
   Domain domain;
@@ -104,6 +113,7 @@ class Table {
 
   std::vector<Line> lines_;  // Fine rows, coarse rows, then for each axis 1 at the pairs that it drives.
   Index half_row_ = 0, coarse_ = 0, weights_ = 0;
+  PairRange ranges_[max_axes];
   Path path_ = Path::Portable;
 };
 
