@@ -32,6 +32,9 @@ struct Pipeline {
   // Room for the weights of a folded norm, as floats.
   using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
+  static constexpr bool may_prefetch_destination = Operand::normed && !Operand::across_heads && !Operand::in_place &&
+                                                   !Operand::paged && !Operand::unpacks && !Operand::packs &&
+                                                   std::is_same_v<From, To>;
   static constexpr Index stream_stage_bytes = 2048;
 
   const Operand& operand;
@@ -42,7 +45,8 @@ struct Pipeline {
   Plan plan{1, 1, 0};
   // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
-  bool streaming = false;  // The destination is written past the caches.
+  bool streaming = false;    // The destination is written past the caches.
+  Index to_destination = 0;  // Bytes from each head to its place, if a norm is to prefetch that.
 
   // Comes before a plan or a turn.
   ROPEKIT_INLINE void fold_norm([[maybe_unused]] WeightRoom& room) {
@@ -80,6 +84,15 @@ struct Pipeline {
     if constexpr (may_stream) {
       streaming = streams(work) && suits_streaming();
       if (streaming) work.room = 0;
+    }
+    if constexpr (may_prefetch_destination) {
+      const auto& to = operand.destination;
+      if (work.tokens * heads * work.head_bytes >= streaming_bytes / 4 && to.head_stride == source.head_stride &&
+          to.seq_stride == source.seq_stride) {
+        to_destination = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to.data) -
+                                            reinterpret_cast<std::uintptr_t>(source.data));
+        work.room = larger(work.room / 2, 1);  // Both sides now wait in the first-level cache.
+      }
     }
     plan = plan_for(work, tuning);
   }
@@ -318,7 +331,8 @@ struct Pipeline {
 
   ROPEKIT_INLINE void measure(const Heads<const Byte*>& in, HeadCount count, Real* factors) const {
     const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(operand.source.head_dim);
-    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, rounded(epsilon), factors);
+    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, to_destination, rounded(epsilon),
+                                   factors);
   }
 
   ROPEKIT_INLINE void turn_and_norm(const Run& run, const Heads<const Byte*>& in, const Heads<Byte*>& out,

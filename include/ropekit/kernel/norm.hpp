@@ -39,10 +39,11 @@ ROPEKIT_INLINE bool are_trusted(const Real (&sums)[Lanes]) {
 
 // Calls `visit(first, count, sums)` on a vector's worth of heads at a time, with each one's sum of squares. Heads are
 // numbered token after token. Every layer keeps as many partial sums as the widest has lanes, and adds them in the same
-// order, so all get the same bits.
+// order, so all get the same bits. Unless `to_destination` is 0, it asks for the memory that far from each head, which
+// the next step writes: memory would otherwise be idle while the sums are made.
 template <class L, class T, class Visit>
 ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCount count, Index length,
-                                        const Visit& visit) {
+                                        Index to_destination, const Visit& visit) {
   using Real = RealOf<T>;
   using V = VectorOf<L, Real>;
   constexpr Index partials = widest_vector / size_of<Real>, lanes = lanes_of<L, Real>, parts = partials / lanes;
@@ -67,6 +68,8 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
           left_in_token = count.heads;
         }
       });
+      if (ROPEKIT_UNLIKELY(to_destination != 0))
+        repeat<abreast>([&](Index i) ROPEKIT_LAMBDA { prefetch(in[i], to_destination, length * size_of<T>); });
       V own[abreast * parts];
       repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { own[i] = L::fill(Real{0}); });
       for_each_vector<partials>(length, false, [&](Index at, auto width) ROPEKIT_LAMBDA {
@@ -94,21 +97,22 @@ struct MeasureEach {
   using Real = RealOf<T>;
 
   template <class L>
-  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Real epsilon,
-                                 Real* factors) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Index to_destination,
+                                 Real epsilon, Real* factors) {
     const auto width = static_cast<Real>(length);
-    for_sums_of_squares<L, T>(*from, count, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
-      Real sums[lanes_of<L, Real>];
-      const auto sum = L::add(squares, L::fill(epsilon));
-      store_at<L, Real>(bytes_of(sums), 0, sum);
-      store_at<L, Real>(bytes_of(factors), first, L::root(L::div(L::fill(width), sum)));
-      if (ROPEKIT_LIKELY(are_trusted(sums))) return;
-      for (Index i = first; i < first + taken; ++i) {
-        if (is_trusted(sums[i - first])) continue;
-        const double exact = exact_squares<T>(from->at(i / count.heads, i % count.heads), length);
-        factors[i] = static_cast<Real>(std::sqrt(width / (exact + epsilon)));
-      }
-    });
+    for_sums_of_squares<L, T>(
+        *from, count, length, to_destination, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+          Real sums[lanes_of<L, Real>];
+          const auto sum = L::add(squares, L::fill(epsilon));
+          store_at<L, Real>(bytes_of(sums), 0, sum);
+          store_at<L, Real>(bytes_of(factors), first, L::root(L::div(L::fill(width), sum)));
+          if (ROPEKIT_LIKELY(are_trusted(sums))) return;
+          for (Index i = first; i < first + taken; ++i) {
+            if (is_trusted(sums[i - first])) continue;
+            const double exact = exact_squares<T>(from->at(i / count.heads, i % count.heads), length);
+            factors[i] = static_cast<Real>(std::sqrt(width / (exact + epsilon)));
+          }
+        });
   }
 };
 
@@ -121,7 +125,7 @@ struct MeasureAll {
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, Index count, Index length, double* total) {
     double so_far = *total;
     for_sums_of_squares<L, T>(
-        *from, {1, count}, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+        *from, {1, count}, length, 0, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
           Real sums[lanes_of<L, Real>];
           store_at<L, Real>(bytes_of(sums), 0, squares);
           if (ROPEKIT_LIKELY(are_trusted(sums))) {
