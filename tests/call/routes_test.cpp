@@ -195,6 +195,45 @@ TEMPLATE_TEST_CASE("wide heads that are prefetched have the same bits as each to
   }
 }
 
+TEST_CASE("rows that are collected for unrelated positions give the bits of each token alone") {
+  for_each_trial(12, [](Random& random, const Trial& trial) {
+    const Shape shape{2, 3, 12000 / (3 * trial.config.head_dim) + 40, trial.config.head_dim};
+    const Index rows = trial.config.max_position, pairs = *trial.config.rotary_dim / 2;
+    // A few are negative, and a stretch counts up.
+    auto positions = random.positions(shape.tokens(), -rows / 20, rows - 1);
+    std::iota(positions.begin() + 3, positions.begin() + 33, 1);
+    const auto agrees = [&](const auto& rotate) {
+      Tensor<float> whole(random, shape), alone = whole;
+      rotate(whole.view(), positions);
+      for (Index token = 0; token < shape.seq; ++token) {
+        const auto at = positions.begin() + token;
+        rotate(alone.view().slice_tokens(token, 1), std::vector{at[0], at[shape.seq]});
+      }
+      return same_bits(whole.memory, alone.memory);
+    };
+    const RotaryEmbedding<float> rope(trial.config);
+    CHECK(agrees([&](auto view, const auto& at) { rope.apply(view, at, SkipNegative{}, Direction::Inverse); }));
+    CHECK(agrees([&](auto view, const auto& at) { rope.shift(view, at); }));
+
+    const auto values = random.values<float>(2 * rows * pairs);
+    Config geometry = trial.config;
+    geometry.gain = 1;
+    const TableRope<float> from_table(geometry, cos_then_sin(values.data(), rows, pairs));
+    CHECK(agrees([&](auto view, const auto& at) { from_table.apply(view, at, SkipNegative{}); }));
+  });
+}
+
+TEST_CASE("a norm that prefetches its destination has the bits of one in place") {
+  constexpr Index heads = 5, width = 128, seq = detail::streaming_bytes / 4 / (heads * width * 4) + 1;
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  Floats x = Random(4).values<float>(seq * heads * width), out(x.size());
+  const Floats weights = Random(5).values<float>(width);
+  const auto view = tokens_first(x, seq, heads, width);
+  rope.apply(view, into(tokens_first(out, seq, heads, width)), starting_at(0), RmsNorm{weights});
+  rope.apply(view, starting_at(0), RmsNorm{weights});
+  CHECK(same_bits(out, x));
+}
+
 TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {
   constexpr Index heads = 7, seq = 3800, width = 160;  // Just over 16 MiB.
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));

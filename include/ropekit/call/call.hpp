@@ -16,6 +16,8 @@ struct Call {
   static constexpr bool stages = Q::stages || Last::stages;
   // Whether a small call may need no scratch space, and so can go straight to the kernel.
   static constexpr bool has_shortcut = Rows::may_look_up && !stages;
+  // Whether the rows of unrelated positions may be put side by side, in a stage that nothing else needs.
+  static constexpr bool may_collect = Rows::may_collect && !stages;
 
   const Geometry& geometry;
   Rows rows;
@@ -71,7 +73,7 @@ struct Call {
   // Runs this part's share of a call that has been checked.
   ROPEKIT_INLINE void run_share() const {
     if (is_idle()) return;
-    with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
+    with_scratch<Rows, stages || may_collect>(geometry, [&](const Scratch& scratch) {
       with_pipelines(scratch, [&](auto& for_q, auto& for_k) ROPEKIT_LAMBDA {
         const Tuning* tuning = nullptr;
         on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
@@ -79,7 +81,7 @@ struct Call {
         if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
         const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
           for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
-            const Run run = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
+            const Run run = longest_run(chunk.batch, chunk.token, end - chunk.token, scratch);
             chunk.tokens = run.tokens;
             for_each_operand(chunk, for_q, for_k,
                              [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
@@ -113,8 +115,9 @@ struct Call {
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
       const bool is_small = magnitude(wrapping_product(q.source.seq * heads(), head_bytes)) <= small_bytes;
-      // Order does not matter in a small batch item, and a plan gains nothing for runs of one or two heads.
-      if (part.count == 1 && (is_small || (heads() <= 2 && !rows.unbroken)) && rows.all_lie_ready()) {
+      // Order does not matter in a small batch item, and one or two wide heads do not repay collecting their rows.
+      const bool is_sparse = !rows.unbroken && heads() <= 2 && geometry.pairs > 64;
+      if (part.count == 1 && (is_small || is_sparse) && rows.all_lie_ready()) {
         for (Index batch = 0; batch < q.source.batch; ++batch) take_shortcuts(batch);
         return;
       }
@@ -125,6 +128,19 @@ struct Call {
 
   ROPEKIT_COLD void require_alive() const {
     if (Status status; !check_alive(status, geometry)) fail(status.message());
+  }
+
+  // Unrelated positions would go a token at a time, which costs a call for each and, with heads first, leaps through
+  // memory. So their rows are collected.
+  ROPEKIT_INLINE Run longest_run(Index batch, Index token, Index most, const Scratch& scratch) const {
+    const Run run = rows.run(batch, token, q.source.seq, most, scratch.rows);
+    if constexpr (may_collect) {
+      if (run.tokens < most && run.cos != nullptr && rows.all_lie_ready() && !rows.per_element()) {
+        most = smaller(most, scratch.stage_bytes / rows.source.row_bytes());
+        if (run.tokens < most) return rows.collect(batch, token, q.source.seq, most, geometry, scratch.stage);
+      }
+    }
+    return run;
   }
 
   // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.
@@ -156,6 +172,9 @@ struct Call {
     const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
     if (Rows::scratch_rows > 0 && run.tokens == 0) return 0;
     chunk.tokens = run.tokens;
+    // From cold caches, the rows' pages are then found while the loop's code is on its way.
+    prefetch<1>(run.cos, 0);
+    if constexpr (Rows::is_rotation) prefetch<1>(run.coarse, 0);
     turn_at_once(run, chunk, {});
     return run.tokens;
   }

@@ -14,6 +14,7 @@
 // One that is no rotation reads the caller's memory, and also has `per_element` and `all_arrays`.
 #pragma once
 
+#include "../call/geometry.hpp"
 #include "../call/overlap.hpp"
 #include "../kernel/row.hpp"
 #include "position_checks.hpp"
@@ -42,6 +43,23 @@ struct RowScratch {
   Byte* spare;  // As many bytes again, for use only while a run is made. Ask for it with `needs_spare`.
 };
 
+// Writes the rows of `count` tokens side by side, each as the kernel would form it.
+template <class Rows>
+struct CollectRows {
+  template <class L, class Real = typename Rows::Real>
+  ROPEKIT_INLINE static void run(const Rows* rows, Index first, Index count, Index pairs, Byte* out) {
+    const Index half_row = half_row_bytes<Real>(pairs);
+    for (Index index = first; index < first + count; ++index, out += 2 * half_row) {
+      const Run row = rows->row_at(index);
+      for_each_vector<lanes_of<L, Real>>(pairs, true, [&](Index pair, auto lanes) ROPEKIT_LAMBDA {
+        const auto angles = angles_of<L, Real>(row, 0, pair, lanes);
+        store_at<L, Real>(out, pair, angles.cos);
+        store_at<L, Real>(out + half_row, pair, angles.sin);
+      });
+    }
+  }
+};
+
 // With `Shifting`, the positions are amounts to shift by.
 template <class Source, class Positions, bool Shifting, bool Padding>
 struct TokenRows {
@@ -49,6 +67,7 @@ struct TokenRows {
   static constexpr bool is_rotation = Source::is_rotation, has_padding = Padding;
   static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation, needs_spare = false;
   static constexpr bool may_all_lie_ready = may_look_up && !is_a<PerAxis, Positions>;
+  static constexpr bool may_collect = may_look_up && is_a<PositionList, Positions>;
   // How many rows each token may need in scratch space. A row with a value per element counts twice, unless it is
   // of doubles, which are read where they lie.
   static constexpr Index scratch_rows =
@@ -120,10 +139,24 @@ struct TokenRows {
     return ready;
   }
 
+  // Makes one run of `most` tokens whose rows lie ready but apart. It ends before padding, which the first is not.
+  ROPEKIT_INLINE Run collect(Index batch, Index token, Index seq, Index most, const Geometry& geometry,
+                             Byte* room) const {
+    const Index index = batch * batch_step(positions, seq) + token, half_row = half_row_bytes<Real>(geometry.pairs);
+    Index tokens = Padding ? 1 : most;
+    while (tokens < most && !is_negative(positions, index + tokens)) ++tokens;
+    run_job<CollectRows<TokenRows>>(geometry.path, this, index, tokens, geometry.pairs, room);
+    return {room, nullptr, half_row, 2 * half_row, tokens, false};
+  }
+
+  ROPEKIT_INLINE Run row_at(Index index) const {
+    return source.look_up(static_cast<Index>(positions.at(index, 0)), 1, step);
+  }
+
   // Asks the caches for a row that lies ready.
   ROPEKIT_INLINE void ask_for_row(Index index) const {
     if (Padding && is_negative(positions, index)) return;
-    const Run row = source.look_up(static_cast<Index>(positions.at(index, 0)), 1, step);
+    const Run row = row_at(index);
     for (Index at = 0; at < source.row_bytes() / 2; at += 64) {
       prefetch<1>(row.cos, at);
       prefetch<1>(row.cos, at + row.to_sin);
