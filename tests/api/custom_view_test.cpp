@@ -34,6 +34,21 @@ TEST_CASE("a four-bit cache is written and shifted by the caller's code, with or
   check_block_cache({20, to_nibbles, from_nibbles, GENERATE(1, 32)});
 }
 
+TEST_CASE("a prepared call keeps one copy of the caller's function, and allocates nothing for a head") {
+  const Rope rope(config_of(64, RopeKind::SplitHalf));
+  Floats x(192, 1), seen;
+  seen.reserve(3);
+  const auto store = [&seen, weight = Floats{2}](Index, Index, Index, float* values) {
+    seen.push_back(weight[0] * values[0]);
+  };
+  const auto rotate = rope.prepare(tokens_first(x, 1, 3, 64), into(stored_by({1, 3, 1, 64}, store)), starting_at(0));
+  const long before = allocations();
+  for (Index head = 0; head < 3; ++head) rotate(0, head, 0);
+  const long made = allocations() - before;
+  CHECK(made == 0);
+  CHECK(seen == Floats{2, 2, 2});
+}
+
 TEST_CASE("the tests' Hadamard transform is Sylvester's matrix, as llama.cpp's is") {
   for (std::size_t column = 0; column < 64; ++column) {
     Floats values(64), wanted;

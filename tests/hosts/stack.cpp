@@ -53,6 +53,7 @@ void measure_calls(const std::string& name, const Rope& rope, Index width, const
   const auto clear = [&](Index, Index, Index, Real* values) { std::fill_n(values, width, Real{0}); };
 
   measure(name + ", in place", [&] { rope.apply(q.view, starting_at(0)); });
+  measure(name + ", in place, with a list", [&] { rope.apply(q.view, slots); });
   measure(name + ", Q and K with every option", [&] {
     rope.apply_qk(fused(q.view, GemmaRmsNorm{weights}, Scale{2}),
                   fused(k.view, into(cache.view), RmsNormAcrossHeads{all_weights}, Scale{2}, to_slots(slots)),

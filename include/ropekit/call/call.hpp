@@ -57,7 +57,7 @@ struct Call {
   // token. Everything else gets a copy of the call, which lets the original stay in registers.
   ROPEKIT_INLINE void check_and_run() {
     if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
-      return turn_token([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
+      return turn_token<true>([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       if (q.source.seq <= few_tokens) return copy().check_and_run_few();
     }
@@ -67,13 +67,13 @@ struct Call {
   // Runs one head of a call that has been checked.
   ROPEKIT_NOINLINE void run_head(Index batch, Index head, Index token) const {
     if (Glance glance; ROPEKIT_UNLIKELY(!check_alive(glance, geometry))) require_alive();
-    turn_token([=](const Call& /*call*/) ROPEKIT_LAMBDA { return Chunk{batch, token, 1, head, 1}; });
+    turn_token<false>([=](const Call& /*call*/) ROPEKIT_LAMBDA { return Chunk{batch, token, 1, head, 1}; });
   }
 
   // Runs this part's share of a call that has been checked.
   ROPEKIT_INLINE void run_share() const {
     if (is_idle()) return;
-    with_scratch<Rows, stages || may_collect>(geometry, [&](const Scratch& scratch) {
+    with_scratch<Rows, stages, may_collect>(geometry, [&](const Scratch& scratch) {
       with_pipelines(scratch, [&](auto& for_q, auto& for_k) ROPEKIT_LAMBDA {
         const Tuning* tuning = nullptr;
         on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
@@ -147,18 +147,28 @@ struct Call {
   ROPEKIT_INLINE Call copy() const { return {geometry, rows, q, k, direction, part}; }
 
   // One token needs no plan. `chunk_of(call)` says which, as a function so that its constants reach the scratch frame.
-  template <class ChunkOf>
+  // With `Copies`, that frame gets a copy of the call. A prepared call is not copied, as it holds the caller's
+  // functions.
+  template <bool Copies, class ChunkOf>
   ROPEKIT_INLINE void turn_token(ChunkOf chunk_of) const {
     if constexpr (has_shortcut) {
       if (take_shortcut(chunk_of(*this)) != 0) return;
     }
     if constexpr (Rows::scratch_rows > 0 || stages) {
-      const Call call = copy();
-      with_scratch<Rows, stages>(geometry, [&call, chunk_of](const Scratch& scratch) ROPEKIT_LAMBDA {
-        const Chunk chunk = chunk_of(call);
-        call.turn_at_once(call.rows.run(chunk.batch, chunk.token, call.q.source.seq, 1, scratch.rows), chunk, scratch);
-      });
+      if constexpr (Copies) {
+        copy().turn_in_scratch(chunk_of);
+      } else {
+        turn_in_scratch(chunk_of);
+      }
     }
+  }
+
+  template <class ChunkOf>
+  ROPEKIT_INLINE void turn_in_scratch(ChunkOf chunk_of) const {
+    with_scratch<Rows, stages>(geometry, [this, chunk_of](const Scratch& scratch) ROPEKIT_LAMBDA {
+      const Chunk chunk = chunk_of(*this);
+      turn_at_once(rows.run(chunk.batch, chunk.token, q.source.seq, 1, scratch.rows), chunk, scratch);
+    });
   }
 
   // A whole batch item, all of whose rows lie ready.
