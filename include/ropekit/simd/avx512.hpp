@@ -120,7 +120,7 @@ struct Avx512 {
   ROPEKIT_AVX512 static F32 to_float(const I32& a) { return _mm512_maskz_cvtepi32_ps(0xffff, a.v); }
   ROPEKIT_AVX512 static I32 round_away(const F32& a) {  // As Avx2's.
     const F32 nudged = from_bits(bit_or(bits(a), fill(1)));
-    return _mm512_maskz_cvt_roundps_epi32(0xffff, nudged.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_maskz_cvt_roundps_epi32(__mmask16{0xffff}, nudged.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   }
   ROPEKIT_AVX512 static I32 add(const I32& a, const I32& b) { return _mm512_add_epi32(a.v, b.v); }
   ROPEKIT_AVX512 static I32 bit_and(const I32& a, const I32& b) { return _mm512_and_si512(a.v, b.v); }
