@@ -61,6 +61,7 @@ if(ROPEKIT_BUILD_TESTS OR ROPEKIT_BUILD_EXAMPLES OR ROPEKIT_BUILD_BENCH)
       add_compile_options(-O2)
     endif()
     add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef)
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-c2y-extensions>) # Catch2 uses __COUNTER__.
     set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   endif()
 endif()
