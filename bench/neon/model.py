@@ -37,7 +37,7 @@ def run(*command: str | Path, text: str | None = None) -> str:
 
 
 def build(compiler: list[str], folder: Path) -> Path:
-    command = [*compiler, "-std=c++17", f"-I{ROOT / 'include'}"]
+    command = [*compiler, "-std=c++23", f"-I{ROOT / 'include'}"]
     plain_flags = ["-O3", "-ffp-contract=fast", "-fopenmp-simd", "-DBENCH_BUILD=Baseline"]
     run(*command, *plain_flags, "-c", ROOT / "bench/plain.cpp", "-o", folder / "plain.o")
     run(*command, "-O2", "-static", HERE / "calls.cpp", folder / "plain.o", "-o", folder / "calls")
