@@ -24,6 +24,7 @@ struct GgmlCall {
   // code. That is kept short and in one piece.
   ROPEKIT_INLINE void run() const {
     Glance glance;
+    // The slow route gets a copy, made a member at a time, so that this call can stay in registers.
     if (ROPEKIT_UNLIKELY(from.seq != 1 || from.batch != 1 || from.heads < 1 || pairs > section || !check(glance)))
       return GgmlCall{args, from, to, positions, part}.run_any();
     GgmlMemo<Real>& memo = GgmlMemo<Real>::of_this_thread();

@@ -39,7 +39,7 @@ struct Pack<q8_0> {
   static constexpr Index block_bytes = 32 * sizeof(float);
   static constexpr Index most_blocks = max_head_dim / 32;  // No stage holds more.
 
-  // `in` is the stage, whose blocks are measured a vector's worth at a time. So it has room for the last vector's.
+  // `in` is the stage. `measure` writes past its last block, up to a multiple of the lanes, for which it has room.
   template <class L>
   ROPEKIT_INLINE static void run(Byte* in, const Heads<Byte*>* destination, HeadCount count, Index blocks) {
     const Heads<Byte*> to = *destination;
@@ -77,6 +77,7 @@ struct Pack<q8_0> {
       }
       return L::from_bits(most);
     };
+    // Each lane measures one block, so spare lanes get blocks of ones.
     for (Index i = 32 * blocks; i % (32 * lanes) != 0; i += lanes) store_at<L, float>(in, i, L::fill(1.0F));
     for (Index first = 0; first < blocks; first += lanes) {
       const V scale = L::div(combine_neighbours<L, lanes>(first, sizes_in, greater), L::fill(127.0F));

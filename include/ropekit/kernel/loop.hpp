@@ -70,6 +70,7 @@ template <class L, class V>
 using SwapsPairs = decltype(L::swap_pairs(V()));
 
 // One pass: for each token, holds `Steps` steps of its row in registers and runs the token's heads past them.
+// `Fit::Repeating` holds more steps, on the stack.
 template <class L, class From, class To, RopeKind Kind, RowForm Form, Index Steps, Fit Fits>
 class RotationLoop {
   using Real = RealOf<From>;

@@ -63,6 +63,7 @@ struct Logarithm {
   double natural() const { return rounded(whole * of_two) + rest; }
 };
 
+// Not inlined, since the scalings call it often enough to matter to code size.
 ROPEKIT_NOINLINE inline double natural_log(double value) { return Logarithm(value).natural(); }
 
 // Writes base^(-(first + j) / divisor) for j from 0 to `count`, and on to the end of the last vector.

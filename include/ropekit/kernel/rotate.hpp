@@ -154,7 +154,7 @@ struct Rotator {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
-      // Passes skip through memory, which delivers half as fast for it. A tensor that is prefetched comes from there.
+      // Several passes skip through memory, which slows a tensor that is large enough to be prefetched.
       if constexpr (L::path == Path::Portable && Form == RowForm::PerPair) {
         if (left > 8 * lanes && left % (8 * lanes) == 0 && job->prefetch_bytes != 0 && job->count.heads > 1) {
           first += pass<L, 8, Fit::Repeating>(job, first) * repeats_in(left, 8 * lanes);

@@ -67,6 +67,7 @@ struct TokenRows {
   static constexpr bool is_rotation = Source::is_rotation, has_padding = Padding;
   static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation, needs_spare = false;
   static constexpr bool may_all_lie_ready = may_look_up && !is_a<PerAxis, Positions>;
+  // Whether `collect` can put the rows of unrelated positions side by side.
   static constexpr bool may_collect = may_look_up && is_a<PositionList, Positions>;
   // How many rows each token may need in scratch space. A row with a value per element counts twice, unless it is
   // of doubles, which are read where they lie.
