@@ -23,7 +23,7 @@ void enter(Race& race, const Workload& work) {
 
   const auto size = bytes_in(work.type, 1);
   const int width = static_cast<int>(work.head_dim), seq = static_cast<int>(work.seq);
-  state->inputs.emplace_back(width, seq, static_cast<int>(work.heads), size);
+  fill(work, state->inputs.emplace_back(width, seq, static_cast<int>(work.heads), size).data);
   for (const int first : {0, width / 2})
     gather(work, work.positions, first, width / 2, state->inputs.emplace_back(width / 2, seq, size).data);
   state->outputs[0].create_like(state->inputs[0]);  // The layer keeps an output of the right shape.

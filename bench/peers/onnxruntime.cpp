@@ -30,7 +30,7 @@ void enter_layout(Race& race, const Workload& work, bool tokens_first) {
   const auto owned = [&] {
     return Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size(), type);
   };
-  state->values.push_back(owned());
+  fill(work, state->values.emplace_back(owned()).GetTensorMutableRawData());
   std::vector<std::int32_t> every_position(max_position);
   std::iota(every_position.begin(), every_position.end(), 0);
   for (const Index first : {Index{0}, rows[1]}) {

@@ -21,6 +21,11 @@ inline bool add_peer(Peer peer) {
   return true;
 }
 
+// For an input that the peer allocates. Pages that were never written are all one page of zeros, which stays in cache.
+inline void fill(const Workload& work, void* input) {
+  std::memcpy(input, Buffer(work.type, work.elements()).data(), bytes_in(work.type, work.elements()));
+}
+
 // Packs `count` values from `first` of the table's row for each position, in the workload's type.
 inline void gather(const Workload& work, const std::vector<std::int32_t>& positions, Index first, Index count,
                    void* to) {
