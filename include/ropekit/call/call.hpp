@@ -16,8 +16,8 @@ struct Call {
   static constexpr bool stages = Q::stages || Last::stages;
   // Whether a small call may need no scratch space, and so can go straight to the kernel.
   static constexpr bool has_shortcut = Rows::may_look_up && !stages;
-  // Whether the rows of unrelated positions may be put side by side, in a stage that nothing else needs.
-  static constexpr bool may_collect = Rows::may_collect && !stages;
+  static constexpr Index most_listed = 64;
+  using ListRoom = RowStart[Rows::may_list ? most_listed : 1];
 
   const Geometry& geometry;
   Rows rows;
@@ -73,7 +73,8 @@ struct Call {
   // Runs this part's share of a call that has been checked.
   ROPEKIT_INLINE void run_share() const {
     if (is_idle()) return;
-    with_scratch<Rows, stages, may_collect>(geometry, [&](const Scratch& scratch) {
+    with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
+      ListRoom list;
       with_pipelines(scratch, [&](auto& for_q, auto& for_k) ROPEKIT_LAMBDA {
         const Tuning* tuning = nullptr;
         on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
@@ -81,7 +82,7 @@ struct Call {
         if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
         const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
           for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
-            const Run run = longest_run(chunk.batch, chunk.token, end - chunk.token, scratch);
+            const Run run = lengthened(rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows), chunk.batch, chunk.token, end - chunk.token, list);
             chunk.tokens = run.tokens;
             for_each_operand(chunk, for_q, for_k,
                              [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
@@ -115,9 +116,7 @@ struct Call {
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
       const bool is_small = magnitude(wrapping_product(q.source.seq * heads(), head_bytes)) <= small_bytes;
-      // Order does not matter in a small batch item, and one or two wide heads do not repay collecting their rows.
-      const bool is_sparse = !rows.unbroken && heads() <= 2 && geometry.pairs > 64;
-      if (part.count == 1 && (is_small || is_sparse) && rows.all_lie_ready()) {
+      if (part.count == 1 && is_small && rows.all_lie_ready()) {  // Order does not matter in a small batch item.
         for (Index batch = 0; batch < q.source.batch; ++batch) take_shortcuts(batch);
         return;
       }
@@ -131,14 +130,11 @@ struct Call {
   }
 
   // Unrelated positions would go a token at a time, which costs a call for each and, with heads first, leaps through
-  // memory. So their rows are collected.
-  ROPEKIT_INLINE Run longest_run(Index batch, Index token, Index most, const Scratch& scratch) const {
-    const Run run = rows.run(batch, token, q.source.seq, most, scratch.rows);
-    if constexpr (may_collect) {
-      if (run.tokens < most && run.cos != nullptr && rows.all_lie_ready() && !rows.per_element()) {
-        most = smaller(most, scratch.stage_bytes / rows.source.row_bytes());
-        if (run.tokens < most) return rows.collect(batch, token, q.source.seq, most, geometry, scratch.stage);
-      }
+  // memory. So their rows are listed.
+  ROPEKIT_INLINE Run lengthened(const Run& run, Index batch, Index token, Index most, ListRoom& room) const {
+    if constexpr (Rows::may_list) {
+      if (run.tokens < smaller(most, few_tokens) && run.cos != nullptr && rows.all_lie_ready())
+        return rows.list(run, batch, token, q.source.seq, smaller(most, most_listed), room);
     }
     return run;
   }
@@ -152,7 +148,9 @@ struct Call {
   template <bool Copies, class ChunkOf>
   ROPEKIT_INLINE void turn_token(ChunkOf chunk_of) const {
     if constexpr (has_shortcut) {
-      if (take_shortcut(chunk_of(*this)) != 0) return;
+      const Chunk chunk = chunk_of(*this);
+      const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, 1);
+      if (Rows::scratch_rows == 0 || run.tokens != 0) return take_shortcut(run, chunk);
     }
     if constexpr (Rows::scratch_rows > 0 || stages) {
       if constexpr (Copies) {
@@ -174,19 +172,20 @@ struct Call {
   // A whole batch item, all of whose rows lie ready.
   ROPEKIT_INLINE void take_shortcuts(Index batch) const {
     const Index seq = q.source.seq, width = heads();
-    for (Index token = 0; token < seq;) token += take_shortcut({batch, token, seq - token, 0, width});
+    ListRoom list;
+    for (Index token = 0; token < seq;) {
+      const Run run = lengthened(rows.look_up(batch, token, seq, seq - token), batch, token, seq - token, list);
+      take_shortcut(run, {batch, token, run.tokens, 0, width});
+      token += run.tokens;
+    }
   }
 
-  // Does the chunk's first run, with no plan and no scratch space. Returns its tokens, or 0 if its rows must be made.
-  ROPEKIT_INLINE Index take_shortcut(Chunk chunk) const {
-    const Run run = rows.look_up(chunk.batch, chunk.token, q.source.seq, chunk.tokens);
-    if (Rows::scratch_rows > 0 && run.tokens == 0) return 0;
-    chunk.tokens = run.tokens;
+  // Does a run whose rows lie ready, with no plan and no scratch space.
+  ROPEKIT_INLINE void take_shortcut(const Run& run, const Chunk& chunk) const {
     // From cold caches, the rows' pages are then found while the loop's code is on its way.
     prefetch<1>(run.cos, 0);
     if constexpr (Rows::is_rotation) prefetch<1>(run.coarse, 0);
     turn_at_once(run, chunk, {});
-    return run.tokens;
   }
 
   ROPEKIT_INLINE void turn_at_once(const Run& run, const Chunk& chunk, const Scratch& scratch) const {

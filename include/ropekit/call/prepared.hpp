@@ -17,8 +17,8 @@ struct RotateHead {
     job.from.data = from;
     job.to.data = to;
     job.count = {1, 1};
-    job.cos = cos;
-    job.coarse = coarse;
+    const RowStart start{cos, coarse};
+    job.starts = &start;
     job.scales = *scales;
     RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
   }

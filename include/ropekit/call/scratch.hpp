@@ -10,7 +10,6 @@ namespace detail {
 struct Scratch {
   RowScratch rows;
   // Holds some heads as Real between the steps of a call: after unpacking or a norm, and before packing.
-  // A call with no such steps may collect rows there.
   Byte* stage;
   Index stage_bytes;
 };
@@ -27,11 +26,11 @@ ROPEKIT_NOINLINE void with_scratch_for(const Work& work) {
 }
 
 // Calls `work(scratch)`, with room for what `Rows` makes and, if `Stages`, for a head. The stage is idle while rows are
-// made, so it is also their spare room. With `Collects` there is a stage for collected rows.
-template <class Rows, bool Stages, bool Collects = false, class Work>
+// made, so it is also their spare room.
+template <class Rows, bool Stages, class Work>
 ROPEKIT_INLINE void with_scratch([[maybe_unused]] const Geometry& geometry, const Work& work) {
   using Real = typename Rows::Real;
-  constexpr bool has_stage = Stages || Collects || Rows::needs_spare;
+  constexpr bool has_stage = Stages || Rows::needs_spare;
   if constexpr (Rows::scratch_rows == 0 && !has_stage) {
     work(Scratch{});
   } else if ((Stages ? geometry.head_dim : 2 * geometry.pairs) <= usual_head_dim) {

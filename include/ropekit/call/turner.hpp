@@ -34,7 +34,7 @@ struct Turner {
     const Loops<Real>& loops = loops_for<From, To>();
     // A shift, with no correction for the sign: a negative stride comes right when it is multiplied again.
     const auto stride = static_cast<Index>(static_cast<std::uint64_t>(from.head_stride) / sizeof(From));
-    if (count.tokens == 1 && prefetch_bytes == 0 && ROPEKIT_LIKELY(loops.token != nullptr) &&
+    if (count.tokens == 1 && !run.listed && prefetch_bytes == 0 && ROPEKIT_LIKELY(loops.token != nullptr) &&
         (!MayBePerElement || run.to_sin == half_row_bytes<Real>(geometry.pairs)) &&
         ROPEKIT_LIKELY((std::is_same_v<From, To> ? from.head_stride : wrapping_product(stride, size_of<To>)) ==
                        to.head_stride)) {
@@ -42,7 +42,8 @@ struct Turner {
       return loops.token(from.data, to.data, count.heads, stride, run.cos, run.coarse, by.cos, by.sin);
     }
     Rotation<Real> job;
-    describe(job, run, from, to, count, prefetch_bytes);
+    RowStart only;
+    describe(job, only, run, from, to, count, prefetch_bytes);
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
@@ -52,7 +53,8 @@ struct Turner {
                                   HeadCount count, Index prefetch_bytes, const Byte* weights,
                                   const Real* factors) const {
     Rotation<Real> job;
-    describe(job, run, from, to, count, prefetch_bytes);
+    RowStart only;
+    describe(job, only, run, from, to, count, prefetch_bytes);
     job.weights = weights;
     job.norms = factors;
     const Loops<Real>& loops = loops_of<From, To, Form>();
@@ -84,7 +86,7 @@ struct Turner {
   }
 
   // Fills in all but what a norm adds.
-  ROPEKIT_INLINE void describe(Rotation<Real>& job, const Run& run, const Heads<const Byte*>& from,
+  ROPEKIT_INLINE void describe(Rotation<Real>& job, RowStart& only, const Run& run, const Heads<const Byte*>& from,
                                const Heads<Byte*>& to, HeadCount count, Index prefetch_bytes) const {
     // Tokens that share a row and lie evenly are as good as more heads.
     const bool as_heads = count.tokens > 1 && run.stride == 0 &&
@@ -92,11 +94,12 @@ struct Turner {
                           to.token_stride == wrapping_product(count.heads, to.head_stride);
     job.from = from;
     job.to = to;
-    job.count = as_heads ? HeadCount{1, count.tokens * count.heads} : count;
+    job.count = {as_heads || run.listed ? 1 : count.tokens, as_heads ? count.tokens * count.heads : count.heads};
     job.pairs = geometry.pairs;
     job.span_pairs = geometry.span_pairs;
-    job.cos = run.cos;
-    job.coarse = run.coarse;
+    only = {run.cos, run.coarse};
+    job.starts = run.listed ? reinterpret_cast<const RowStart*>(run.cos) : &only;
+    job.starts_end = job.starts + (run.listed ? count.tokens : 1);
     job.to_sin = run.to_sin;
     job.row_stride = run.stride;
     job.scales = scales(run.backwards);

@@ -30,8 +30,8 @@ struct Rotation {
   Heads<Byte*> to;
   HeadCount count;
   Index pairs, span_pairs;  // How many pairs turn, and how many the span has. They differ only for a section of one.
-  const Byte *cos, *coarse;
-  Index to_sin, row_stride;  // These four are the run's.
+  const RowStart *starts, *starts_end;  // Each is that of `count.tokens` more tokens, whose rows are evenly spaced.
+  Index to_sin, row_stride;
   Scales<Real> scales;
   Index prefetch_bytes;
   const Byte* weights;  // With a norm: a Real for each element of the span, or across heads of every head's span,
@@ -124,7 +124,7 @@ class RotationLoop {
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
     // One register serves for the flag and for finding the scales.
     const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
-    const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.coarse != nullptr);
+    const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.starts->coarse != nullptr);
     if constexpr (whole) first = 0;
     const Index steps = repeating ? Steps * repeats_in(job.pairs - first, Steps * lanes) : Steps;
     // Calls `visit(step)` with the first step of each repeat.
@@ -135,20 +135,21 @@ class RotationLoop {
       } while (repeating && (step += Steps) < steps);
     };
 
-    const Byte* cos = job.cos + first * (per_element ? pitch : 1) * size_of<Real>;
-    const Byte* coarse = has_coarse ? job.coarse + first * size_of<Real> : cos;
-    const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
-    [[maybe_unused]] Angles<V> held[Steps];
-    if constexpr (holds_coarse)
-      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
-
     const Byte* from = job.from.data + first * from_step;
     Byte* to = job.to.data + first * to_step;
     [[maybe_unused]] const Real* norms = normed ? job.norms : nullptr;
     const Real shared_norm = across ? *job.norms : 1;
-    const Byte* weights = normed || across ? job.weights + first * pitch * size_of<Real> : cos;
+    const Byte* weights = normed || across ? job.weights + first * pitch * size_of<Real> : from;
     const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
-    for (Index tokens = job.count.tokens;;) {
+    const RowStart* start = job.starts;
+    do {
+    const Byte* cos = start->cos + first * (per_element ? pitch : 1) * size_of<Real>;
+    const Byte* coarse = has_coarse ? start->coarse + first * size_of<Real> : cos;
+    const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
+    [[maybe_unused]] Angles<V> held[Steps];
+    if constexpr (holds_coarse)
+      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
+    for (Index tokens = job.count.tokens;; cos += row_stride) {
       Factors rows[repeating ? most_repeats * Steps : Steps];
       const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
       for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
@@ -190,11 +191,11 @@ class RotationLoop {
         to = advanced(to, to_stride);
         weights += weights_stride;
       } while (--left != 0);
-      if (--tokens == 0) return;
       from = advanced(from, from_skip);
       to = advanced(to, to_skip);
-      cos += row_stride;
+      if (--tokens == 0) break;
     }
+    } while (!one_token && ++start != job.starts_end);
   }
 
  private:

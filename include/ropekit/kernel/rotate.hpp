@@ -25,8 +25,8 @@ struct RotateToken {
     job.from = {from, bytes_in<From>(stride), 0};
     job.to = {to, bytes_in<To>(stride), 0};
     job.count = {1, heads};
-    job.cos = cos;
-    job.coarse = coarse;
+    const RowStart start{cos, coarse};
+    job.starts = &start;
     job.scales = {cos_scale, sin_scale, !is_one(cos_scale) || !is_one(sin_scale)};
     RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
   }
@@ -88,16 +88,18 @@ ROPEKIT_COLD void rotate_padded(const Rotation<Real>& job, Pass<Real>* rotate, R
   padded.from = {in, room, 0};
   padded.to = {out, room, 0};
   padded.pairs = padded.span_pairs = pairs;
-  padded.cos = rows;
-  padded.coarse = job.coarse == nullptr ? nullptr : rows + room;
+  const RowStart start{rows, job.starts->coarse == nullptr ? nullptr : rows + room};
+  padded.starts = &start;
+  padded.starts_end = &start + 1;
   padded.to_sin = facts.per_element ? room : half_row_bytes<Real>(pairs);
-  for (Index token = 0; token < job.count.tokens; ++token) {
+  for (Index token = 0; token < (job.starts_end - job.starts) * job.count.tokens; ++token) {
+    const auto [cos, coarse] = job.starts[token / job.count.tokens];
     for (const Index half : {0, 1}) {  // The cos, then the sin.
-      const Byte* row = job.cos + token * job.row_stride + half * job.to_sin;
+      const Byte* row = cos + token % job.count.tokens * job.row_stride + half * job.to_sin;
       const auto bytes = static_cast<std::size_t>(job.pairs) * sizeof(Real);
       if (facts.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
       if (!facts.per_element) std::memcpy(rows + half * padded.to_sin, row, bytes);
-      if (job.coarse != nullptr) std::memcpy(rows + room + half * padded.to_sin, job.coarse + half * job.to_sin, bytes);
+      if (coarse != nullptr) std::memcpy(rows + room + half * padded.to_sin, coarse + half * job.to_sin, bytes);
     }
     for (Index first = 0; first < job.count.heads; first += most_heads) {
       const Index heads = smaller(job.count.heads - first, most_heads);

@@ -6,6 +6,11 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
+// Where one token's row lies, in the terms of `Run`.
+struct RowStart {
+  const Byte *cos, *coarse;
+};
+
 // A run: neighbouring tokens whose rows are evenly spaced in memory, so that one lookup serves them all.
 struct Run {
   const Byte* cos;     // The first token's. Null for padding.
@@ -14,9 +19,11 @@ struct Run {
   Index stride;        // Bytes from a token's row to the next one's.
   Index tokens;
   bool backwards;  // The angles are to be negated.
+  // For unrelated positions, `cos` and `stride` lead to each token's `RowStart` instead. Only the rotation takes these.
+  bool listed = false;
 
   ROPEKIT_INLINE Run from_token(Index token) const {
-    return {cos == nullptr ? cos : cos + token * stride, coarse, to_sin, stride, tokens - token, backwards};
+    return {cos == nullptr ? cos : cos + token * stride, coarse, to_sin, stride, tokens - token, backwards, listed};
   }
 };
 

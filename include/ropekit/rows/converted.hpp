@@ -30,7 +30,7 @@ template <class Old, class New>
 struct ConvertedRows {
   using Real = typename New::Real;
   static constexpr bool is_rotation = New::is_rotation, has_padding = New::has_padding;
-  static constexpr bool may_look_up = false, may_all_lie_ready = false, may_collect = false, may_be_per_element = false,
+  static constexpr bool may_look_up = false, may_all_lie_ready = false, may_list = false, may_be_per_element = false,
                         needs_spare = true;
   static constexpr bool unbroken = false;
   static constexpr Index scratch_rows = 1;

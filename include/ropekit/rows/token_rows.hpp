@@ -43,23 +43,6 @@ struct RowScratch {
   Byte* spare;  // As many bytes again, for use only while a run is made. Ask for it with `needs_spare`.
 };
 
-// Writes the rows of `count` tokens side by side, each as the kernel would form it.
-template <class Rows>
-struct CollectRows {
-  template <class L, class Real = typename Rows::Real>
-  ROPEKIT_INLINE static void run(const Rows* rows, Index first, Index count, Index pairs, Byte* out) {
-    const Index half_row = half_row_bytes<Real>(pairs);
-    for (Index index = first; index < first + count; ++index, out += 2 * half_row) {
-      const Run row = rows->row_at(index);
-      for_each_vector<lanes_of<L, Real>>(pairs, true, [&](Index pair, auto lanes) ROPEKIT_LAMBDA {
-        const auto angles = angles_of<L, Real>(row, 0, pair, lanes);
-        store_at<L, Real>(out, pair, angles.cos);
-        store_at<L, Real>(out + half_row, pair, angles.sin);
-      });
-    }
-  }
-};
-
 // With `Shifting`, the positions are amounts to shift by.
 template <class Source, class Positions, bool Shifting, bool Padding>
 struct TokenRows {
@@ -67,8 +50,8 @@ struct TokenRows {
   static constexpr bool is_rotation = Source::is_rotation, has_padding = Padding;
   static constexpr bool may_look_up = Source::may_look_up, may_be_per_element = !is_rotation, needs_spare = false;
   static constexpr bool may_all_lie_ready = may_look_up && !is_a<PerAxis, Positions>;
-  // Whether `collect` can put the rows of unrelated positions side by side.
-  static constexpr bool may_collect = may_look_up && is_a<PositionList, Positions>;
+  // Whether `list` can make one run of unrelated positions.
+  static constexpr bool may_list = may_look_up && is_a<PositionList, Positions>;
   // How many rows each token may need in scratch space. A row with a value per element counts twice, unless it is
   // of doubles, which are read where they lie.
   static constexpr Index scratch_rows =
@@ -121,12 +104,7 @@ struct TokenRows {
     const Index index = batch * batch_step(positions, seq) + token;
     if (Padding && is_negative(positions, index)) return {nullptr, nullptr, 0, 0, 1, false};
     if constexpr (may_look_up) {
-      if (is_ready(index)) {
-        const Index tokens = stretch(index, most);
-        // The processor cannot guess where unrelated positions lead.
-        if (is_a<PositionList, Positions> && tokens == 1 && most > few_tokens) ask_for_row(index + 2);
-        return source.look_up(static_cast<Index>(positions.at(index, 0)), tokens, step);
-      }
+      if (is_ready(index)) return source.look_up(static_cast<Index>(positions.at(index, 0)), stretch(index, most), step);
     }
     return {};
   }
@@ -140,14 +118,17 @@ struct TokenRows {
     return ready;
   }
 
-  // Makes one run of `most` tokens whose rows lie ready but apart. It ends before padding, which the first is not.
-  ROPEKIT_INLINE Run collect(Index batch, Index token, Index seq, Index most, const Geometry& geometry,
-                             Byte* room) const {
-    const Index index = batch * batch_step(positions, seq) + token, half_row = half_row_bytes<Real>(geometry.pairs);
-    Index tokens = Padding ? 1 : most;
-    while (tokens < most && !is_negative(positions, index + tokens)) ++tokens;
-    run_job<CollectRows<TokenRows>>(geometry.path, this, index, tokens, geometry.pairs, room);
-    return {room, nullptr, half_row, 2 * half_row, tokens, false};
+  // Makes `first`, which is a token's run, longer by listing the rows of up to `most` tokens. The list ends before
+  // padding, and where a shift changes its direction.
+  ROPEKIT_INLINE Run list(const Run& first, Index batch, Index token, Index seq, Index most, RowStart* room) const {
+    const Index index = batch * batch_step(positions, seq) + token;
+    Index tokens = 0;
+    for (; tokens < most && (!(Padding || Shifting) || is_negative(positions, index + tokens) == first.backwards);
+         ++tokens) {
+      const Run row = row_at(index + tokens);
+      room[tokens] = {row.cos, row.coarse};
+    }
+    return {bytes_of(room), first.coarse, first.to_sin, size_of<RowStart>, tokens, first.backwards, true};
   }
 
   ROPEKIT_INLINE Run row_at(Index index) const {
