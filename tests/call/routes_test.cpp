@@ -195,7 +195,7 @@ TEMPLATE_TEST_CASE("wide heads that are prefetched have the same bits as each to
   }
 }
 
-TEST_CASE("rows that are collected for unrelated positions give the bits of each token alone") {
+TEST_CASE("rows that are listed for unrelated positions give the bits of each token alone") {
   for_each_trial(12, [](Random& random, const Trial& trial) {
     const Shape shape{2, 3, 12000 / (3 * trial.config.head_dim) + 40, trial.config.head_dim};
     const Index rows = trial.config.max_position, pairs = *trial.config.rotary_dim / 2;
@@ -214,12 +214,18 @@ TEST_CASE("rows that are collected for unrelated positions give the bits of each
     const RotaryEmbedding<float> rope(trial.config);
     CHECK(agrees([&](auto view, const auto& at) { rope.apply(view, at, SkipNegative{}, Direction::Inverse); }));
     CHECK(agrees([&](auto view, const auto& at) { rope.shift(view, at); }));
+    const auto weights = random.values<float>(shape.head_dim);
+    CHECK(agrees([&](auto view, const auto& at) { rope.apply(view, at, SkipNegative{}, RmsNorm{weights}); }));
 
     const auto values = random.values<float>(2 * rows * pairs);
     Config geometry = trial.config;
     geometry.gain = 1;
     const TableRope<float> from_table(geometry, cos_then_sin(values.data(), rows, pairs));
     CHECK(agrees([&](auto view, const auto& at) { from_table.apply(view, at, SkipNegative{}); }));
+    const auto wide = random.values<float>(4 * rows * pairs);
+    const TableRope<float> from_full_rows(geometry,
+                                          full_rows(wide.data(), wide.data() + 2 * rows * pairs, rows, 2 * pairs));
+    CHECK(agrees([&](auto view, const auto& at) { from_full_rows.apply(view, at, SkipNegative{}); }));
   });
 }
 

@@ -32,9 +32,6 @@ struct Pipeline {
   // Room for the weights of a folded norm, as floats.
   using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
-  static constexpr bool may_prefetch_destination = Operand::normed && !Operand::across_heads && !Operand::in_place &&
-                                                   !Operand::paged && !Operand::unpacks && !Operand::packs &&
-                                                   std::is_same_v<From, To>;
   static constexpr Index stream_stage_bytes = 2048;
 
   const Operand& operand;
@@ -46,7 +43,6 @@ struct Pipeline {
   // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
   bool streaming = false;    // The destination is written past the caches.
-  Index to_destination = 0;  // Bytes from each head to its place, if a norm is to prefetch that.
 
   // Comes before a plan or a turn.
   ROPEKIT_INLINE void fold_norm([[maybe_unused]] WeightRoom& room) {
@@ -77,22 +73,13 @@ struct Pipeline {
     if constexpr (!Operand::custom_destination && !Operand::paged)
       work.writes_heads_first = has_heads_first(operand.written());
     if constexpr (Operand::stages) {
-      work.room = staged_heads(Operand::across_heads ? source.heads : most_staged_heads);
+      work.room = staged_heads(Operand::across_heads ? source.heads : source.seq * heads);
     } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
       work.room = room_for_passes(work);
     }
     if constexpr (may_stream) {
       streaming = streams(work) && suits_streaming();
       if (streaming) work.room = 0;
-    }
-    if constexpr (may_prefetch_destination) {
-      const auto& to = operand.destination;
-      if (work.tokens * heads * work.head_bytes >= streaming_bytes / 4 && to.head_stride == source.head_stride &&
-          to.seq_stride == source.seq_stride) {
-        to_destination = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to.data) -
-                                            reinterpret_cast<std::uintptr_t>(source.data));
-        work.room = larger(work.room / 2, 1);  // Both sides now wait in the first-level cache.
-      }
     }
     plan = plan_for(work, tuning);
   }
@@ -152,7 +139,8 @@ struct Pipeline {
   // How many of `wanted` heads one chunk may have.
   ROPEKIT_INLINE Index staged_heads(Index wanted) const {
     const bool needs_no_stage = folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
-    const Index room = needs_no_stage ? small_bytes / 2 : scratch.stage_bytes;
+    if (needs_no_stage) return wanted;
+    const Index room = scratch.stage_bytes;
     const Index head_bytes = operand.source.head_dim * size_of<Real>, heads = smaller(wanted, most_staged_heads);
     return heads * head_bytes <= room ? heads : room / head_bytes;
   }
@@ -331,7 +319,7 @@ struct Pipeline {
 
   ROPEKIT_INLINE void measure(const Heads<const Byte*>& in, HeadCount count, Real* factors) const {
     const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(operand.source.head_dim);
-    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, to_destination, rounded(epsilon),
+    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, rounded(epsilon),
                                    factors);
   }
 
@@ -339,18 +327,25 @@ struct Pipeline {
                                     const Chunk& chunk, [[maybe_unused]] const Real& shared_factor) const {
     const HeadCount count{chunk.tokens, chunk.heads};
     const Index head_dim = operand.source.head_dim;
-    // Prefetch the heads that will be measured next.
-    const Index next =
-        Operand::across_heads ? in.token_stride : count.tokens * count.heads * bytes_in<Unpacked>(head_dim);
-    const Index ahead = Operand::unpacks || plan.prefetch_bytes == 0 ? 0 : next;
+    // The loop prefetches the heads that will be measured next.
+    const bool prefetches = !Operand::unpacks && plan.prefetch_bytes != 0;
     if constexpr (Operand::across_heads) {
       turner().template turn_normed<Unpacked, Output, RowForm::NormedAcross>(
-          run, in, out, count, ahead, folded_weights + chunk.head * head_dim * size_of<Real>, &shared_factor);
+          run, in, out, count, {1, count.heads, prefetches ? in.token_stride : 0},
+          folded_weights + chunk.head * head_dim * size_of<Real>,
+          [&](const auto&... /*heads*/) ROPEKIT_LAMBDA { return &shared_factor; });
     } else {
+      // Few enough for them, the next ones and their destination to stay in the first-level cache.
+      const Index room = !prefetches ? most_staged_heads : (head_dim <= 64 ? 32 : (head_dim <= 128 ? 16 : 8));
+      Plan piece = within_room({count.tokens, count.heads, 0}, room);
+      if (prefetches) piece.prefetch_bytes = piece.tokens * piece.heads * bytes_in<Unpacked>(head_dim);
       Real factors[most_staged_heads];
-      measure(in, count, factors);
-      turner().template turn_normed<Unpacked, Output, RowForm::Normed>(run, in, out, count, ahead, folded_weights,
-                                                                       factors);
+      turner().template turn_normed<Unpacked, Output, RowForm::Normed>(
+          run, in, out, count, piece, folded_weights,
+          [&](const Heads<const Byte*>& heads, HeadCount own) ROPEKIT_LAMBDA {
+            measure(heads, own, factors);
+            return &factors[0];
+          });
     }
   }
 

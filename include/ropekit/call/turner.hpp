@@ -43,22 +43,33 @@ struct Turner {
     }
     Rotation<Real> job;
     RowStart only;
-    describe(job, only, run, from, to, count, prefetch_bytes);
+    describe(job, run, from, to, prefetch_bytes);
+    // Tokens that share a row and lie evenly are as good as more heads.
+    const bool as_heads = count.tokens > 1 && run.stride == 0 &&
+                          from.token_stride == wrapping_product(count.heads, from.head_stride) &&
+                          to.token_stride == wrapping_product(count.heads, to.head_stride);
+    give_rows(job, only, run, as_heads ? HeadCount{1, count.tokens * count.heads} : count);
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
-  // The same with a norm, whose weights and factor for each head have been worked out.
-  template <class From, class To, RowForm Form>
+  // The same with a norm, a `piece` at a time. `measure(heads, count)` returns the factors of each piece.
+  template <class From, class To, RowForm Form, class Measure>
   ROPEKIT_INLINE void turn_normed(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
-                                  HeadCount count, Index prefetch_bytes, const Byte* weights,
-                                  const Real* factors) const {
+                                  HeadCount count, const Plan& piece, const Byte* weights,
+                                  const Measure& measure) const {
     Rotation<Real> job;
-    RowStart only;
-    describe(job, only, run, from, to, count, prefetch_bytes);
+    describe(job, run, from, to, piece.prefetch_bytes);
     job.weights = weights;
-    job.norms = factors;
     const Loops<Real>& loops = loops_of<From, To, Form>();
-    (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
+    Pass<Real>* const loop = run.coarse != nullptr ? loops.with_coarse : loops.any;
+    for_each_chunk({0, 0, count.tokens, 0, count.heads}, piece, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
+      job.from.data = from.at(chunk.token, chunk.head);
+      job.to.data = to.at(chunk.token, chunk.head);
+      RowStart only;
+      give_rows(job, only, run.from_token(chunk.token), {chunk.tokens, chunk.heads});
+      job.norms = measure(job.from, HeadCount{chunk.tokens, chunk.heads});
+      loop(&job, 0);
+    });
   }
 
   // Carries over what lies around the span at `offset`, in heads of `length` elements.
@@ -85,25 +96,25 @@ struct Turner {
     return loops_of<From, To, RowForm::PerPair>();
   }
 
-  // Fills in all but what a norm adds.
-  ROPEKIT_INLINE void describe(Rotation<Real>& job, RowStart& only, const Run& run, const Heads<const Byte*>& from,
-                               const Heads<Byte*>& to, HeadCount count, Index prefetch_bytes) const {
-    // Tokens that share a row and lie evenly are as good as more heads.
-    const bool as_heads = count.tokens > 1 && run.stride == 0 &&
-                          from.token_stride == wrapping_product(count.heads, from.head_stride) &&
-                          to.token_stride == wrapping_product(count.heads, to.head_stride);
+  // Fills in all but what `give_rows` and a norm add.
+  ROPEKIT_INLINE void describe(Rotation<Real>& job, const Run& run, const Heads<const Byte*>& from,
+                               const Heads<Byte*>& to, Index prefetch_bytes) const {
     job.from = from;
     job.to = to;
-    job.count = {as_heads || run.listed ? 1 : count.tokens, as_heads ? count.tokens * count.heads : count.heads};
     job.pairs = geometry.pairs;
     job.span_pairs = geometry.span_pairs;
-    only = {run.cos, run.coarse};
-    job.starts = run.listed ? reinterpret_cast<const RowStart*>(run.cos) : &only;
-    job.starts_end = job.starts + (run.listed ? count.tokens : 1);
     job.to_sin = run.to_sin;
     job.row_stride = run.stride;
     job.scales = scales(run.backwards);
     job.prefetch_bytes = prefetch_bytes;
+  }
+
+  // The job may be left pointing to `only`.
+  ROPEKIT_INLINE static void give_rows(Rotation<Real>& job, RowStart& only, const Run& run, HeadCount count) {
+    only = {run.cos, run.coarse};
+    job.starts = run.listed ? reinterpret_cast<const RowStart*>(run.cos) : &only;
+    job.starts_end = job.starts + (run.listed ? count.tokens : 1);
+    job.count = {run.listed ? 1 : count.tokens, count.heads};
   }
 
   template <class From, class To, RowForm Form>

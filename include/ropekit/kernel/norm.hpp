@@ -37,52 +37,55 @@ ROPEKIT_INLINE bool are_trusted(const Real (&sums)[Lanes]) {
   return doubts == 0;
 }
 
+// Writes a head's partial sums of squares. Every layer keeps as many as the widest has lanes, and they are added in the
+// same order, so all get the same bits.
+template <class L, class T, class V>
+ROPEKIT_INLINE void sum_squares(const Byte* head, Index length, V* sums) {
+  constexpr Index partials = widest_vector / size_of<RealOf<T>>, lanes = lanes_of<L, RealOf<T>>, parts = partials / lanes;
+  V own[parts];
+  repeat<parts>([&](Index part) ROPEKIT_LAMBDA { own[part] = L::fill(RealOf<T>{0}); });
+  const auto add = [&](Index at, auto width) ROPEKIT_LAMBDA {
+    const auto values = source(head + at * size_of<T>, width, size_of<T>);
+    repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
+      auto x = load_at<L, T>(values, part * lanes);
+      own[part] = L::mul_add(x, x, own[part]);
+    });
+  };
+  for (; length >= 4 * partials; length -= 4 * partials, head += 4 * partials * size_of<T>)
+    repeat<4>([&](Index i) ROPEKIT_LAMBDA { add(i * partials, Whole{}); });
+  if (length != 0) for_each_vector<partials>(length, false, add);
+  repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sums[part] = own[part]; });
+}
+
 // Calls `visit(first, count, sums)` on a vector's worth of heads at a time, with each one's sum of squares. Heads are
-// numbered token after token. Every layer keeps as many partial sums as the widest has lanes, and adds them in the same
-// order, so all get the same bits. Unless `to_destination` is 0, it asks for the memory that far from each head, which
-// the next step writes: memory would otherwise be idle while the sums are made.
+// numbered token after token.
 template <class L, class T, class Visit>
 ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCount count, Index length,
-                                        Index to_destination, const Visit& visit) {
+                                        const Visit& visit) {
   using Real = RealOf<T>;
   using V = VectorOf<L, Real>;
   constexpr Index partials = widest_vector / size_of<Real>, lanes = lanes_of<L, Real>, parts = partials / lanes;
-  // One sum would wait for itself at every step, so at least four go side by side.
-  constexpr Index abreast = parts < 4 ? 4 / parts : 1;
   const Index stride = from.head_stride, total = count.tokens * count.heads;
   const Index skip = wrapping_difference(from.token_stride, wrapping_product(count.heads, stride));
   const Byte* next = from.data;
   Index left_in_token = count.heads;
   for (Index done = 0; done < total; done += lanes) {
     V sums[partials];
-    repeat<partials>([&](Index i) ROPEKIT_LAMBDA { sums[i] = L::fill(Real{1}); });  // For the spare lanes.
     const Index taken = smaller(total - done, lanes);
-    for (Index first = 0; first < taken; first += abreast) {
-      const Byte* in[abreast];
-      const Byte* const spare = next;
-      repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
-        in[i] = first + i < taken ? next : spare;
+    if (taken < lanes) repeat<partials>([&](Index i) ROPEKIT_LAMBDA { sums[i] = L::fill(Real{1}); });
+    const auto sum_heads = [&](Index width) ROPEKIT_LAMBDA {
+      V* out = sums;
+      do {
+        sum_squares<L, T>(next, width, out);
         next = advanced(next, stride);
         if (ROPEKIT_UNLIKELY(--left_in_token == 0)) {
           next = advanced(next, skip);
           left_in_token = count.heads;
         }
-      });
-      if (ROPEKIT_UNLIKELY(to_destination != 0))
-        repeat<abreast>([&](Index i) ROPEKIT_LAMBDA { prefetch(in[i], to_destination, length * size_of<T>); });
-      V own[abreast * parts];
-      repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { own[i] = L::fill(Real{0}); });
-      for_each_vector<partials>(length, false, [&](Index at, auto width) ROPEKIT_LAMBDA {
-        repeat<abreast>([&](Index i) ROPEKIT_LAMBDA {
-          const auto values = source(in[i] + at * size_of<T>, width, size_of<T>);
-          repeat<parts>([&](Index part) ROPEKIT_LAMBDA {
-            auto x = load_at<L, T>(values, part * lanes);
-            own[i * parts + part] = L::mul_add(x, x, own[i * parts + part]);
-          });
-        });
-      });
-      repeat<abreast * parts>([&](Index i) ROPEKIT_LAMBDA { sums[first * parts + i] = own[i]; });
-    }
+      } while ((out += parts) != sums + taken * parts);
+    };
+    // The usual width gets code with no loop along the head, which is a third shorter.
+    length == 128 ? sum_heads(128) : sum_heads(length);
     visit(done, taken,
           combine_neighbours<L, partials>(
               0, [&](Index i) ROPEKIT_LAMBDA { return sums[i]; },
@@ -97,11 +100,11 @@ struct MeasureEach {
   using Real = RealOf<T>;
 
   template <class L>
-  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Index to_destination,
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length,
                                  Real epsilon, Real* factors) {
     const auto width = static_cast<Real>(length);
     for_sums_of_squares<L, T>(
-        *from, count, length, to_destination, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+        *from, count, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
           Real sums[lanes_of<L, Real>];
           const auto sum = L::add(squares, L::fill(epsilon));
           store_at<L, Real>(bytes_of(sums), 0, sum);
@@ -125,7 +128,7 @@ struct MeasureAll {
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, Index count, Index length, double* total) {
     double so_far = *total;
     for_sums_of_squares<L, T>(
-        *from, {1, count}, length, 0, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+        *from, {1, count}, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
           Real sums[lanes_of<L, Real>];
           store_at<L, Real>(bytes_of(sums), 0, squares);
           if (ROPEKIT_LIKELY(are_trusted(sums))) {

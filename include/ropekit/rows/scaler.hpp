@@ -119,7 +119,7 @@ struct Scaler {
     return true;
   }
 
-  bool operator()(const LongRopeScaling& rope) const {
+  ROPEKIT_COLD bool operator()(const LongRopeScaling& rope) const {
     const bool needs_no_factor = rope.attention_factor && is_finite(rope.factor) && rope.factor == 0;
     if (!extends(needs_no_factor ? 1 : rope.factor, rope.original_max_position) || !has_length("LongRoPE") ||
         !divisors("short_factor", rope.short_factor) || !divisors("long_factor", rope.long_factor)) {
@@ -139,7 +139,7 @@ struct Scaler {
     return divide(is_long ? rope.long_factor : rope.short_factor);
   }
 
-  bool operator()(const Llama3Scaling& llama) const {
+  ROPEKIT_COLD bool operator()(const Llama3Scaling& llama) const {
     const double &low = llama.low_freq_factor, &high = llama.high_freq_factor;
     if (!extends(llama.factor, llama.original_max_position) || !positive("low_freq_factor", low) ||
         !positive("high_freq_factor", high)) {
