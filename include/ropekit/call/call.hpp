@@ -59,7 +59,8 @@ struct Call {
     if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
       return turn_token<true>([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
-      if (q.source.seq <= few_tokens) return copy().check_and_run_few();
+      if (q.source.seq <= most_listed && direction == Direction::Forward && part.index == 0 && part.count == 1)
+        return copy().template check_and_run_few<true>();
     }
     copy().check_and_walk();
   }
@@ -82,7 +83,9 @@ struct Call {
         if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
         const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
           for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
-            const Run run = lengthened(rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows), chunk.batch, chunk.token, end - chunk.token, list);
+            const Run run =
+                lengthened(rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows),
+                           chunk.batch, chunk.token, end - chunk.token, list);
             chunk.tokens = run.tokens;
             for_each_operand(chunk, for_q, for_k,
                              [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
@@ -99,27 +102,45 @@ struct Call {
  private:
   ROPEKIT_INLINE bool is_one_item() const { return q.source.batch == 1 && q.source.heads > 0 && part.count == 1; }
 
-  // An engine's weights have just emptied the caches, so the time of a few tokens is that of fetching code and rows.
-  // Here the code is short and straight, and the rows are prefetched together where there are heads enough to pay.
+  // Order does not matter among a few tokens, nor in a batch item that fits the first-level cache.
+  ROPEKIT_INLINE bool needs_no_plan() const {
+    const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
+    return (q.source.batch == 1 && q.source.seq <= few_tokens) ||
+           magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes)) <= small_bytes;
+  }
+
+  // For a forward call that has no parts. Much of the time of a few tokens goes in reaching the loop, and more so when
+  // an engine's weights have just emptied the caches. So where they make one run, the code is short and straight: it
+  // knows the direction, and whether the positions count evenly.
+  template <bool Unbroken>
   ROPEKIT_NOINLINE void check_and_run_few() {
     const Index seq = q.source.seq;
-    if (Glance glance;
-        ROPEKIT_UNLIKELY(seq < 2 || seq > few_tokens || !is_one_item() || !rows.all_lie_ready() || !check(glance)))
+    if (ROPEKIT_UNLIKELY(seq < 2 || seq > most_listed || q.source.batch != 1 || !needs_no_plan() ||
+                         !rows.all_lie_ready()))
       return check_and_walk();
-    for (Index token = 1; heads() >= 4 && token < seq; ++token) rows.ask_for_row(token);
-    take_shortcuts(0);
+    if constexpr (Unbroken && Rows::may_list) {
+      if (!rows.counts_evenly(seq)) return check_and_run_few<false>();
+    }
+    Call call{geometry, {rows.source, rows.positions, Unbroken}, q, k, Direction::Forward, {0, 1}};
+    if (Glance glance; !call.is_one_item() || !call.check(glance)) return check_and_walk_instead();
+    Run run = call.rows.look_up(0, 0, seq, Unbroken ? seq : 1);
+    [[maybe_unused]] ListRoom list;
+    if constexpr (!Unbroken) {
+      if (!Rows::has_padding || run.cos != nullptr) run = call.rows.list(run, 0, 0, seq, seq, list);
+    }
+    if (ROPEKIT_LIKELY(run.tokens == seq)) return call.take_shortcut(run, {0, 0, seq, 0, heads()});
+    rows.unbroken = Unbroken;
+    take_shortcuts();
   }
+
+  // Being cold, it tells the compiler that each check which leads here will pass.
+  ROPEKIT_COLD void check_and_walk_instead() { check_and_walk(); }
 
   ROPEKIT_NOINLINE void check_and_walk() {
     if (Glance glance; !check(glance)) require_valid();
     if (is_idle()) return;
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
-      const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
-      const bool is_small = magnitude(wrapping_product(q.source.seq * heads(), head_bytes)) <= small_bytes;
-      if (part.count == 1 && is_small && rows.all_lie_ready()) {  // Order does not matter in a small batch item.
-        for (Index batch = 0; batch < q.source.batch; ++batch) take_shortcuts(batch);
-        return;
-      }
+      if (part.count == 1 && needs_no_plan() && rows.all_lie_ready()) return take_shortcuts();
     }
     walk_share();
   }
@@ -140,7 +161,15 @@ struct Call {
   }
 
   // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.
-  ROPEKIT_INLINE Call copy() const { return {geometry, rows, q, k, direction, part}; }
+  ROPEKIT_INLINE Call copy() const { return {geometry, rows, copy_of(q), copy_of(k), direction, part}; }
+  template <class Operand>
+  ROPEKIT_INLINE static Operand copy_of(const Operand& operand) {
+    if constexpr (std::is_same_v<Operand, None>) {
+      return {};
+    } else {
+      return {operand.source, operand.destination, operand.norm, operand.paging, operand.scaling};
+    }
+  }
 
   // One token needs no plan. `chunk_of(call)` says which, as a function so that its constants reach the scratch frame.
   // With `Copies`, that frame gets a copy of the call. A prepared call is not copied, as it holds the caller's
@@ -169,14 +198,16 @@ struct Call {
     });
   }
 
-  // A whole batch item, all of whose rows lie ready.
-  ROPEKIT_INLINE void take_shortcuts(Index batch) const {
+  // A whole call, all of whose rows lie ready.
+  ROPEKIT_NOINLINE void take_shortcuts() const {
     const Index seq = q.source.seq, width = heads();
     ListRoom list;
-    for (Index token = 0; token < seq;) {
-      const Run run = lengthened(rows.look_up(batch, token, seq, seq - token), batch, token, seq - token, list);
-      take_shortcut(run, {batch, token, run.tokens, 0, width});
-      token += run.tokens;
+    for (Index batch = 0; batch < q.source.batch; ++batch) {
+      for (Index token = 0; token < seq;) {
+        const Run run = lengthened(rows.look_up(batch, token, seq, seq - token), batch, token, seq - token, list);
+        take_shortcut(run, {batch, token, run.tokens, 0, width});
+        token += run.tokens;
+      }
     }
   }
 

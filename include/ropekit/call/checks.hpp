@@ -157,8 +157,10 @@ ROPEKIT_INLINE bool check_together(Report& report, const Q& q, const K& k) {
                   q.source.seq, k.source.batch, k.source.seq);
   }
   if (is_empty(q.source) || is_empty(k.source)) return true;
-  return check_tensors_apart(report, "Q", q.source, "K", k.source) &&
-         check_tensors_apart(report, "Q's destination", q.destination, "K", k.source) &&
+  bool sources_apart = check_tensors_apart(report, "Q", q.source, "K", k.source);
+  if constexpr (std::is_same_v<Report, Glance> && !Q::custom_source && !K::custom_source)
+    sources_apart = sources_apart || take_turns(q.source, k.source);
+  return sources_apart && check_tensors_apart(report, "Q's destination", q.destination, "K", k.source) &&
          check_tensors_apart(report, "Q", q.source, "K's destination", k.destination) &&
          check_tensors_apart(report, "Q's destination", q.destination, "K's", k.destination);
 }

@@ -154,6 +154,19 @@ ROPEKIT_INLINE bool check_apart(Report& report, const char* a_name, const Footpr
          refuse(report, "{} and {} share memory", a_name, b_name);
 }
 
+// Whether, in every token, `b`'s heads lie between those of `a` and the next token's, as in a fused QKV buffer. Both
+// views have passed at a glance, with equal batch and seq.
+template <class A, class B>
+ROPEKIT_INLINE bool take_turns(const View<A>& a, const View<B>& b) {
+  const auto token = static_cast<std::uint64_t>(bytes_in<A>(a.seq_stride));
+  const std::uint64_t gap = reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data);
+  return std::is_same_v<const A, const B> && a.seq_stride == b.seq_stride &&
+         (a.batch == 1 ||
+          (a.batch_stride == b.batch_stride && a.batch_stride >= a.seq * a.seq_stride && a.seq_stride > 0)) &&
+         gap >= static_cast<std::uint64_t>(bytes_in<A>((a.heads - 1) * a.head_stride + a.head_dim)) && gap <= token &&
+         token - gap >= static_cast<std::uint64_t>(bytes_in<B>((b.heads - 1) * b.head_stride + b.head_dim));
+}
+
 // Whether two views of equal sizes name the same elements in the same order.
 template <class A, class B>
 ROPEKIT_INLINE bool same_elements(const View<A>& a, const View<B>& b) {

@@ -42,7 +42,7 @@ struct Pipeline {
   Plan plan{1, 1, 0};
   // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
-  bool streaming = false;    // The destination is written past the caches.
+  bool streaming = false;  // The destination is written past the caches.
 
   // Comes before a plan or a turn.
   ROPEKIT_INLINE void fold_norm([[maybe_unused]] WeightRoom& room) {
@@ -319,8 +319,7 @@ struct Pipeline {
 
   ROPEKIT_INLINE void measure(const Heads<const Byte*>& in, HeadCount count, Real* factors) const {
     const auto epsilon = static_cast<Real>(operand.norm.epsilon) * static_cast<Real>(operand.source.head_dim);
-    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, rounded(epsilon),
-                                   factors);
+    run_job<MeasureEach<Unpacked>>(geometry.path, &in, count, operand.source.head_dim, rounded(epsilon), factors);
   }
 
   ROPEKIT_INLINE void turn_and_norm(const Run& run, const Heads<const Byte*>& in, const Heads<Byte*>& out,

@@ -143,58 +143,58 @@ class RotationLoop {
     const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
     const RowStart* start = job.starts;
     do {
-    const Byte* cos = start->cos + first * (per_element ? pitch : 1) * size_of<Real>;
-    const Byte* coarse = has_coarse ? start->coarse + first * size_of<Real> : cos;
-    const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
-    [[maybe_unused]] Angles<V> held[Steps];
-    if constexpr (holds_coarse)
-      repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
-    for (Index tokens = job.count.tokens;; cos += row_stride) {
-      Factors rows[repeating ? most_repeats * Steps : Steps];
-      const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
-      for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
-        Factors row[Steps];
-        repeat<Steps>([&](Index step)
-                          ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, at * lanes + pair_at(step), gap); });
-        if (ROPEKIT_LIKELY(has_coarse)) {
-          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-            row[step].of[0] =
-                add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(at * lanes + pair_at(step)));
-          });
-        }
-        if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
-          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
-        if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
-          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-            row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
-                               reordered<L, false, true>(row[step].of[0].sin)};
-            if constexpr (stays_zipped) zip(row[step]);
-          });
-        }
-
-        if constexpr (normed) {
-          const auto placed = place(opaque(weights), gap * size_of<Real>);
-          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
-        }
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
-      });
-
-      Index left = heads;
-      do {
+      const Byte* cos = start->cos + first * (per_element ? pitch : 1) * size_of<Real>;
+      const Byte* coarse = has_coarse ? start->coarse + first * size_of<Real> : cos;
+      const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
+      [[maybe_unused]] Angles<V> held[Steps];
+      if constexpr (holds_coarse)
+        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
+      for (Index tokens = job.count.tokens;; cos += row_stride) {
+        Factors rows[repeating ? most_repeats * Steps : Steps];
+        const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
         for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
-          turn_head({place(from + at * lanes * from_step, gap * from_step),
-                     place(to + at * lanes * to_step, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
-                     across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
-                    rows + at, last, ahead);
+          Factors row[Steps];
+          repeat<Steps>([&](Index step)
+                            ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, at * lanes + pair_at(step), gap); });
+          if (ROPEKIT_LIKELY(has_coarse)) {
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+              row[step].of[0] =
+                  add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(at * lanes + pair_at(step)));
+            });
+          }
+          if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
+          if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
+              row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
+                                 reordered<L, false, true>(row[step].of[0].sin)};
+              if constexpr (stays_zipped) zip(row[step]);
+            });
+          }
+
+          if constexpr (normed) {
+            const auto placed = place(opaque(weights), gap * size_of<Real>);
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
+          }
+          repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
         });
-        from = advanced(from, from_stride);
-        to = advanced(to, to_stride);
-        weights += weights_stride;
-      } while (--left != 0);
-      from = advanced(from, from_skip);
-      to = advanced(to, to_skip);
-      if (--tokens == 0) break;
-    }
+
+        Index left = heads;
+        do {
+          for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+            turn_head({place(from + at * lanes * from_step, gap * from_step),
+                       place(to + at * lanes * to_step, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
+                       across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
+                      rows + at, last, ahead);
+          });
+          from = advanced(from, from_stride);
+          to = advanced(to, to_stride);
+          weights += weights_stride;
+        } while (--left != 0);
+        from = advanced(from, from_skip);
+        to = advanced(to, to_skip);
+        if (--tokens == 0) break;
+      }
     } while (!one_token && ++start != job.starts_end);
   }
 

@@ -41,7 +41,8 @@ ROPEKIT_INLINE bool are_trusted(const Real (&sums)[Lanes]) {
 // same order, so all get the same bits.
 template <class L, class T, class V>
 ROPEKIT_INLINE void sum_squares(const Byte* head, Index length, V* sums) {
-  constexpr Index partials = widest_vector / size_of<RealOf<T>>, lanes = lanes_of<L, RealOf<T>>, parts = partials / lanes;
+  constexpr Index partials = widest_vector / size_of<RealOf<T>>, lanes = lanes_of<L, RealOf<T>>,
+                  parts = partials / lanes;
   V own[parts];
   repeat<parts>([&](Index part) ROPEKIT_LAMBDA { own[part] = L::fill(RealOf<T>{0}); });
   const auto add = [&](Index at, auto width) ROPEKIT_LAMBDA {
@@ -100,22 +101,21 @@ struct MeasureEach {
   using Real = RealOf<T>;
 
   template <class L>
-  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length,
-                                 Real epsilon, Real* factors) {
+  ROPEKIT_INLINE static void run(const Heads<const Byte*>* from, HeadCount count, Index length, Real epsilon,
+                                 Real* factors) {
     const auto width = static_cast<Real>(length);
-    for_sums_of_squares<L, T>(
-        *from, count, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
-          Real sums[lanes_of<L, Real>];
-          const auto sum = L::add(squares, L::fill(epsilon));
-          store_at<L, Real>(bytes_of(sums), 0, sum);
-          store_at<L, Real>(bytes_of(factors), first, L::root(L::div(L::fill(width), sum)));
-          if (ROPEKIT_LIKELY(are_trusted(sums))) return;
-          for (Index i = first; i < first + taken; ++i) {
-            if (is_trusted(sums[i - first])) continue;
-            const double exact = exact_squares<T>(from->at(i / count.heads, i % count.heads), length);
-            factors[i] = static_cast<Real>(std::sqrt(width / (exact + epsilon)));
-          }
-        });
+    for_sums_of_squares<L, T>(*from, count, length, [&](Index first, Index taken, const auto& squares) ROPEKIT_LAMBDA {
+      Real sums[lanes_of<L, Real>];
+      const auto sum = L::add(squares, L::fill(epsilon));
+      store_at<L, Real>(bytes_of(sums), 0, sum);
+      store_at<L, Real>(bytes_of(factors), first, L::root(L::div(L::fill(width), sum)));
+      if (ROPEKIT_LIKELY(are_trusted(sums))) return;
+      for (Index i = first; i < first + taken; ++i) {
+        if (is_trusted(sums[i - first])) continue;
+        const double exact = exact_squares<T>(from->at(i / count.heads, i % count.heads), length);
+        factors[i] = static_cast<Real>(std::sqrt(width / (exact + epsilon)));
+      }
+    });
   }
 };
 

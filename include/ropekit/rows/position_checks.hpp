@@ -128,6 +128,7 @@ ROPEKIT_INLINE bool check_position_values(Report& report, const Positions& posit
   const Index last = batch_step(positions, tokens.seq) * (tokens.batch - 1) + tokens.seq - 1;
   if constexpr (is_listed<Positions>) {
     if (unbroken && range.holds(positions.at(0, 0)) && range.holds(positions.at(last, 0))) return true;
+    if (unbroken && std::is_same_v<Report, Glance>) return false;  // Only a message needs the token.
     for (int axis = 0; axis < axes_in(positions); ++axis) {
       for (Index token = 0; token <= last; ++token) {
         if (!range.check(report, positions.at(token, axis), token)) return false;

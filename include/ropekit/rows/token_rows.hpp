@@ -78,10 +78,20 @@ struct TokenRows {
                  : PositionRange{"position", domain.lowest, domain.highest, domain.reason, Padding};
     if (!check_position_count(report, positions, tokens, range.name)) return false;
     if constexpr (is_a<PositionList, Positions> && may_look_up) {
-      unbroken =
-          positions.count > few_tokens && stretch_length<step>(positions.data, positions.count) == positions.count;
+      if (!unbroken && positions.count > few_tokens)
+        unbroken = stretch_length<step>(positions.data, positions.count) == positions.count;
     }
     return check_position_values(report, positions, tokens, range, unbroken);
+  }
+
+  // Whether an unchecked list has `count` positions, each `step` past the last. It is for short lists.
+  ROPEKIT_INLINE bool counts_evenly(Index count) const {
+    if (ROPEKIT_UNLIKELY(positions.data == nullptr || positions.count != count)) return false;
+    auto expected = static_cast<std::uint64_t>(positions.data[0]);
+    for (Index i = 1; i < count; ++i) {
+      if (static_cast<std::uint64_t>(positions.data[i]) != (expected += step)) return false;
+    }
+    return true;
   }
 
   // Whether `visit(name, array)` holds for each array of the caller's that these rows are read from.
@@ -104,7 +114,8 @@ struct TokenRows {
     const Index index = batch * batch_step(positions, seq) + token;
     if (Padding && is_negative(positions, index)) return {nullptr, nullptr, 0, 0, 1, false};
     if constexpr (may_look_up) {
-      if (is_ready(index)) return source.look_up(static_cast<Index>(positions.at(index, 0)), stretch(index, most), step);
+      if (is_ready(index))
+        return source.look_up(static_cast<Index>(positions.at(index, 0)), stretch(index, most), step);
     }
     return {};
   }
@@ -133,16 +144,6 @@ struct TokenRows {
 
   ROPEKIT_INLINE Run row_at(Index index) const {
     return source.look_up(static_cast<Index>(positions.at(index, 0)), 1, step);
-  }
-
-  // Asks the caches for a row that lies ready.
-  ROPEKIT_INLINE void ask_for_row(Index index) const {
-    if (Padding && is_negative(positions, index)) return;
-    const Run row = row_at(index);
-    for (Index at = 0; at < source.row_bytes() / 2; at += 64) {
-      prefetch<1>(row.cos, at);
-      prefetch<1>(row.cos, at + row.to_sin);
-    }
   }
 
  private:
