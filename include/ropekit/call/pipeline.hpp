@@ -254,7 +254,7 @@ struct Pipeline {
       if (padding) {
         carry<Unpacked, Real>(geometry.path, in, staged, count, 0, length, 1);
       } else {
-        norm(in, from, shared_factor);
+        norm(in.readable(), from, shared_factor);
       }
       in = staged.readable();
     }

@@ -38,8 +38,8 @@ ROPEKIT_INLINE bool are_trusted(const Real (&sums)[Lanes]) {
 }
 
 // Writes a head's partial sums of squares. Every layer keeps as many as the widest has lanes, and they are added in the
-// same order, so all get the same bits.
-template <class L, class T, class V>
+// same order, so all get the same bits. `Block` elements go at a time, as far as they can.
+template <class L, class T, Index Block, class V>
 ROPEKIT_INLINE void sum_squares(const Byte* head, Index length, V* sums) {
   constexpr Index partials = widest_vector / size_of<RealOf<T>>, lanes = lanes_of<L, RealOf<T>>,
                   parts = partials / lanes;
@@ -52,8 +52,8 @@ ROPEKIT_INLINE void sum_squares(const Byte* head, Index length, V* sums) {
       own[part] = L::mul_add(x, x, own[part]);
     });
   };
-  for (; length >= 4 * partials; length -= 4 * partials, head += 4 * partials * size_of<T>)
-    repeat<4>([&](Index i) ROPEKIT_LAMBDA { add(i * partials, Whole{}); });
+  for (; length >= Block; length -= Block, head += Block * size_of<T>)
+    repeat<Block / partials>([&](Index i) ROPEKIT_LAMBDA { add(i * partials, Whole{}); });
   if (length != 0) for_each_vector<partials>(length, false, add);
   repeat<parts>([&](Index part) ROPEKIT_LAMBDA { sums[part] = own[part]; });
 }
@@ -74,10 +74,10 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
     V sums[partials];
     const Index taken = smaller(total - done, lanes);
     if (taken < lanes) repeat<partials>([&](Index i) ROPEKIT_LAMBDA { sums[i] = L::fill(Real{1}); });
-    const auto sum_heads = [&](Index width) ROPEKIT_LAMBDA {
+    const auto sum_heads = [&](auto block, Index width) ROPEKIT_LAMBDA {
       V* out = sums;
       do {
-        sum_squares<L, T>(next, width, out);
+        sum_squares<L, T, decltype(block)::value>(next, width, out);
         next = advanced(next, stride);
         if (ROPEKIT_UNLIKELY(--left_in_token == 0)) {
           next = advanced(next, skip);
@@ -86,7 +86,8 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
       } while ((out += parts) != sums + taken * parts);
     };
     // The usual width gets code with no loop along the head, which is a third shorter.
-    length == 128 ? sum_heads(128) : sum_heads(length);
+    length == 128 ? sum_heads(std::integral_constant<Index, 128>{}, 128)
+                  : sum_heads(std::integral_constant<Index, 4 * partials>{}, length);
     visit(done, taken,
           combine_neighbours<L, partials>(
               0, [&](Index i) ROPEKIT_LAMBDA { return sums[i]; },

@@ -14,26 +14,17 @@ struct PairRange {
   Index first = max_head_dim, last = -1;
 };
 
-// Takes each pair from its own axis's row, as a sum weighted by 0 or 1.
-template <class Real>
-struct MixAxes {
-  template <class L>
-  ROPEKIT_INLINE static void run(const Run* rows, const PairRange* ranges, int axes, const Byte* weights,
-                                 Index half_row, Byte* out) {
-    for (Index pair = 0; pair < half_row / size_of<Real>; pair += lanes_of<L, Real>) {
-      auto cos = L::fill(Real{0}), sin = cos;
-      for (int axis = 0; axis < axes; ++axis) {
-        if (pair > ranges[axis].last || pair + lanes_of<L, Real> <= ranges[axis].first) continue;
-        const auto angles = angles_of<L, Real>(rows[axis], 0, pair);
-        const auto weight = load_at<L, Real>(weights + axis * half_row, pair);
-        cos = L::mul_add(angles.cos, weight, cos);
-        sin = L::mul_add(angles.sin, weight, sin);
-      }
-      store_at<L, Real>(out, pair, cos);
-      store_at<L, Real>(out + half_row, pair, sin);
-    }
+// Adds the pairs that one axis drives to the row `out`, whose other pairs stay: `weights` is 1 at the former, else 0.
+template <class L, class Real>
+ROPEKIT_INLINE void add_axis(const Run& row, const PairRange& range, const Byte* weights, Byte* out) {
+  constexpr Index lanes = lanes_of<L, Real>;
+  for (Index pair = range.first & -lanes, last = range.last; pair <= last; pair += lanes) {
+    const auto angles = angles_of<L, Real>(row, 0, pair), so_far = load_angles<L, Real>(out, row.to_sin, pair);
+    const auto weight = load_at<L, Real>(weights, pair);
+    store_at<L, Real>(out, pair, L::mul_add(angles.cos, weight, so_far.cos));
+    store_at<L, Real>(out + row.to_sin, pair, L::mul_add(angles.sin, weight, so_far.sin));
   }
-};
+}
 
 template <class RealType>
 class Table {
@@ -92,11 +83,7 @@ class Table {
 
   template <class P>
   void write(const PerAxis<P>& positions, Index token, Byte* out) const {
-    Run rows[max_axes];
-    for (int axis = 0; axis < domain.axes; ++axis)
-      rows[axis] = look_up(static_cast<Index>(positions.at(token, axis)), 1, 0);
-    run_job<MixAxes<Real>>(path_, &rows[0], &ranges_[0], domain.axes, bytes_of(lines_.data()) + weights_, half_row_,
-                           out);
+    run_job<MixAxes>(path_, this, positions.data + token, positions.axis_stride, out);
   }
 
   Domain domain;
@@ -104,6 +91,23 @@ class Table {
  private:
   struct alignas(widest_vector) Line {
     Byte bytes[widest_vector];
+  };
+
+  // Writes a row that takes each pair from its own axis's row.
+  struct MixAxes {
+    template <class L, class P>
+    ROPEKIT_INLINE static void run(const Table* table, const P* positions, Index axis_stride, Byte* out) {
+      const Index half_row = table->half_row_, axes = table->domain.axes;
+      for (Index at = 0; at < half_row; at += size_of<VectorOf<L, Real>>) {
+        store_at<L, Real>(out + at, 0, L::fill(Real{0}));
+        store_at<L, Real>(out + half_row + at, 0, L::fill(Real{0}));
+      }
+      const Byte* weights = bytes_of(table->lines_.data()) + table->weights_;
+      for (Index axis = 0; axis < axes; ++axis, weights += half_row) {
+        add_axis<L, Real>(table->look_up(static_cast<Index>(positions[axis * axis_stride]), 1, 0), table->ranges_[axis],
+                          weights, out);
+      }
+    }
   };
 
   // A constant, because the bits of a result depend on it.
