@@ -25,7 +25,7 @@ std::vector<Index> count_to(Index end) {
   return out;
 }
 
-constexpr Tuning tuning{64, {2048, 256}, {1024, 1024}};
+constexpr Tuning tuning{64, {2048, 256}, {1024, 1024}}, with_many_streams{64, {2048, 256}, {1024, 1024}, true};
 
 }  // namespace
 
@@ -77,12 +77,13 @@ TEST_CASE("a plan's chunks fit the room, cover each head once, and start each to
             work.room);
     std::vector<Index> seen, next_head(static_cast<std::size_t>(work.tokens));
     bool fits = true, in_order = true;
-    for_each_chunk({0, 0, work.tokens, 0, work.heads}, plan_for(work, tuning), [&](const Chunk& chunk) {
-      append(seen, chunk, work.tokens, work.heads);
-      fits = fits && (work.room == 0 || chunk.tokens * chunk.heads <= work.room);
-      Index& next = next_head[static_cast<std::size_t>(chunk.token)];
-      in_order = in_order && std::exchange(next, chunk.head + chunk.heads) == chunk.head;
-    });
+    for_each_chunk({0, 0, work.tokens, 0, work.heads}, plan_for(work, trial % 3 == 0 ? with_many_streams : tuning),
+                   [&](const Chunk& chunk) {
+                     append(seen, chunk, work.tokens, work.heads);
+                     fits = fits && (work.room == 0 || chunk.tokens * chunk.heads <= work.room);
+                     Index& next = next_head[static_cast<std::size_t>(chunk.token)];
+                     in_order = in_order && std::exchange(next, chunk.head + chunk.heads) == chunk.head;
+                   });
     CHECK(fits);
     CHECK(in_order);
     std::sort(seen.begin(), seen.end());
@@ -101,6 +102,16 @@ TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nea
   CHECK(plan(2 * near_bytes, false) == std::pair<Index, Index>{8, 256});
   CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
   CHECK(plan(streaming_bytes, false) == std::pair<Index, Index>{8, 1024});
+}
+
+TEST_CASE("where memory serves many streams, more heads go in lockstep, and tokens first is as it was") {
+  const Index bytes = GENERATE(2 * small_bytes, 2 * near_bytes, streaming_bytes);
+  const Workload heads_first{bytes / 8192, 16, 512, 512, true, true, false, 0};
+  CHECK(plan_for(heads_first, with_many_streams).heads == 8);
+  CHECK((plan_for(heads_first, with_many_streams).prefetch_bytes != 0) == (bytes > near_bytes));
+  const Workload tokens_first{bytes / 8192, 16, 512, 8192, false, false, false, 0};
+  CHECK(plan_for(tokens_first, with_many_streams).heads == 16);
+  CHECK(plan_for(tokens_first, with_many_streams).prefetch_bytes == plan_for(tokens_first, tuning).prefetch_bytes);
 }
 
 TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens that it reads next") {

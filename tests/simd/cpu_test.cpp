@@ -11,11 +11,12 @@ namespace {
 struct DescribedCpu {
   std::uint32_t highest_leaf = 13, features = ~0U, extended = ~0U, subleaves = 1, bf16 = ~0U, saved_state = 0xe7;
   int darwin = 0;
+  const char* vendor = "AuthenticAMD";
 
   detail::CpuidLeaf cpuid(int leaf, int subleaf) const {
     REQUIRE(leaf <= static_cast<int>(highest_leaf));
     if (leaf == 7) return {subleaf == 0 ? subleaves : bf16, extended, 0, 0};
-    return {highest_leaf, 0, features, 0};
+    return {highest_leaf, detail::read<std::uint32_t>(detail::bytes_of(vendor)), features, 0};
   }
   std::uint32_t xcr0() const {
     REQUIRE((features >> 27 & 1) == 1);
@@ -36,6 +37,11 @@ Path path_with(std::uint32_t DescribedCpu::* field, std::uint32_t value) {
 }
 
 }  // namespace
+
+TEST_CASE("detection knows Intel's processors by name") {
+  CHECK_FALSE(detail::x86_features(DescribedCpu{}).intel);
+  CHECK(detail::x86_features(DescribedCpu{.vendor = "GenuineIntel"}).intel);
+}
 
 TEST_CASE("detection asks both the CPU and the operating system") {
   CHECK(best_on(DescribedCpu{}) == Path::Avx512Bf16);

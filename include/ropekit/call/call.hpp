@@ -77,10 +77,9 @@ struct Call {
     with_scratch<Rows, stages>(geometry, [&](const Scratch& scratch) {
       ListRoom list;
       with_pipelines(scratch, [&](auto& for_q, auto& for_k) ROPEKIT_LAMBDA {
-        const Tuning* tuning = nullptr;
-        on_layer<float>(geometry.path, [&](auto layer) ROPEKIT_LAMBDA { tuning = &layer.tuning; });
-        if (q.source.heads > 0) for_q.make_plan(*tuning, heads_of_q());
-        if (has_k && last().source.heads > 0) for_k.make_plan(*tuning, last().source.heads);
+        const Tuning tuning = tuning_for(geometry.path);
+        if (q.source.heads > 0) for_q.make_plan(tuning, heads_of_q());
+        if (has_k && last().source.heads > 0) for_k.make_plan(tuning, last().source.heads);
         const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
           for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
             const Run run =

@@ -23,6 +23,7 @@ struct CpuidLeaf {
 
 struct X86Features {
   bool avx2 = false, avx512 = false, avx512_bf16 = false;
+  bool intel = false;  // Of those with AVX.
 };
 
 // `Cpu` answers for the hardware, so that tests can stand in for processors that they do not run on.
@@ -36,6 +37,7 @@ X86Features x86_features(const Cpu& cpu) {
   X86Features found;
   // XGETBV faults without OSXSAVE, so it comes after.
   if (cpu.cpuid(0, 0).eax < 7 || !has(cpu.cpuid(1, 0).ecx, fma | osxsave | avx | f16c)) return found;
+  found.intel = cpu.cpuid(0, 0).ebx == 0x756e6547;  // The "Genu" of "GenuineIntel".
   const std::uint32_t saved_state = cpu.xcr0();
   const CpuidLeaf extended = cpu.cpuid(7, 0);
   found.avx2 = has(saved_state, ymm_state) && has(extended.ebx, avx2);

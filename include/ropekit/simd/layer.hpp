@@ -54,6 +54,8 @@ struct Tuning {
   };
   Index vector_bytes;
   Walk cached, streaming;
+  // Memory is as quick in eight streams as in two, as Intel's is and Zen's is not. Heads first then has one plan.
+  bool many_streams = false;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.

@@ -44,6 +44,16 @@ ROPEKIT_INLINE void on_layer(Path path, const Visit& visit) {
   });
 }
 
+ROPEKIT_INLINE Tuning tuning_for(Path path) {
+  const Tuning* of_layer = nullptr;
+  on_layer<float>(path, [&](auto layer) ROPEKIT_LAMBDA { of_layer = &layer.tuning; });
+  Tuning tuning = *of_layer;
+#ifdef ROPEKIT_X86
+  tuning.many_streams = host_features().intel;
+#endif
+  return tuning;
+}
+
 template <class Job, class Stored = float, class... Arguments>
 ROPEKIT_INLINE void run_job(Path path, const Arguments&... arguments) {
   on_layer<Stored>(path, [&](auto layer) ROPEKIT_LAMBDA { decltype(layer)::template enter<Job>(arguments...); });
