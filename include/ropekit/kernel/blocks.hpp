@@ -13,22 +13,31 @@ struct Unpack;
 template <class T>
 struct Pack;
 
+// Calls `visit(block)` on the first `blocks` blocks of each head. Heads that lie side by side are one long head.
+template <class T, class Pointer, class Visit>
+ROPEKIT_INLINE void for_each_block(const Heads<Pointer> heads, HeadCount count, Index blocks, const Visit& visit) {
+  Index bytes = blocks * size_of<T>;
+  if (heads.head_stride == bytes) bytes *= std::exchange(count.heads, 1);
+  if (count.heads == 1 && heads.token_stride == bytes) bytes *= std::exchange(count.tokens, 1);
+  for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
+    const Pointer first = heads.at(token, head);
+    for (Pointer block = first; block != first + bytes; block += sizeof(T)) visit(block);
+  });
+}
+
 template <>
 struct Unpack<q8_0> {
   template <class L>
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, HeadCount count, Index blocks, Index ahead,
                                  Byte* out) {
-    const Heads<const Byte*> from = *source;
-    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-      const Byte* block = from.at(token, head);
-      if (ahead != 0) prefetch(block, ahead, blocks * size_of<q8_0>);
-      for (Index left = blocks; left > 0; --left, block += sizeof(q8_0), out += 32 * sizeof(float)) {
-        const auto scale = L::fill(As<float16>{}, block);
-        ROPEKIT_UNROLL
-        for (Index i = 0; i < 32; i += lanes_of<L, float>) {
-          store_at<L, float>(out, i, L::mul(L::to_float(L::load(As<std::int8_t>{}, block + 2 + i)), scale));
-        }
+    for_each_block<q8_0>(*source, count, blocks, [&](const Byte* block) ROPEKIT_LAMBDA {
+      prefetch<1>(block, ahead);
+      const auto scale = L::fill(As<float16>{}, block);
+      ROPEKIT_UNROLL
+      for (Index i = 0; i < 32; i += lanes_of<L, float>) {
+        store_at<L, float>(out, i, L::mul(L::to_float(L::load(As<std::int8_t>{}, block + 2 + i)), scale));
       }
+      out += 32 * sizeof(float);
     });
   }
 };
@@ -42,22 +51,19 @@ struct Pack<q8_0> {
   // `in` is the stage. `measure` writes past its last block, up to a multiple of the lanes, for which it has room.
   template <class L>
   ROPEKIT_INLINE static void run(Byte* in, const Heads<Byte*>* destination, HeadCount count, Index blocks) {
-    const Heads<Byte*> to = *destination;
     // Scales are worked out ahead of the values, many at a time, since each needs two slow divisions.
     float16 scales[most_blocks];
     float multipliers[most_blocks];
     measure<L>(in, count.tokens * count.heads * blocks, scales, multipliers);
     Index next = 0;
-    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-      Byte* block = to.at(token, head);
-      for (Index left = blocks; left > 0; --left, ++next, block += sizeof(q8_0), in += block_bytes) {
-        write(block, scales[next]);
-        const auto multiplier = L::fill(multipliers[next]);
-        ROPEKIT_UNROLL
-        for (Index i = 0; i < 32; i += lanes_of<L, float>) {
-          L::store(As<std::int8_t>{}, block + 2 + i, L::round_away(L::mul(load_at<L, float>(in, i), multiplier)));
-        }
+    for_each_block<q8_0>(*destination, count, blocks, [&](Byte* block) ROPEKIT_LAMBDA {
+      write(block, scales[next]);
+      const auto multiplier = L::fill(multipliers[next++]);
+      ROPEKIT_UNROLL
+      for (Index i = 0; i < 32; i += lanes_of<L, float>) {
+        L::store(As<std::int8_t>{}, block + 2 + i, L::round_away(L::mul(load_at<L, float>(in, i), multiplier)));
       }
+      in += block_bytes;
     });
   }
 
