@@ -124,6 +124,39 @@ TEST_CASE_METHOD(Arena, "one token is refused, or turned, exactly as the general
   CHECK(accepted < 1200);
 }
 
+TEST_CASE_METHOD(Arena, "slices of one buffer are refused, or turned, exactly as the general path does it") {
+  Random random(3);
+  x = random.values<float>(2048);
+  int accepted = 0;
+  const auto near = [&](Index usual) { return random.between(0, 7) == 0 ? usual + random.between(-9, 9) : usual; };
+  for (int trial = 0; trial < 3000; ++trial) {
+    CAPTURE(trial);
+    const Index batch = random.between(1, 2), seq = random.between(1, 3), token = random.flip() ? 32 : 40;
+    const auto slice = [&](Index first) {
+      return View<float>{x.data() + near(first), batch, 2, seq, 8, near(seq * token), near(8), near(token)};
+    };
+    const View<float> q = slice(100), k = slice(116);
+    const std::vector<Index> ids{near(2), near(3), near(4)};
+    const auto positions = position_list(random.between(0, 30) == 0 ? nullptr : ids.data(), seq);
+
+    const Floats before = x;
+    const Status verdict = rope.check_qk(q, k, positions);
+    if (!verdict) {
+      CHECK_THROWS_WITH(rope.apply_qk(q, k, positions), verdict.message());
+      REQUIRE(same_bits(x, before));
+      continue;
+    }
+    ++accepted;
+    rope.apply_qk(q, k, positions);
+    const Floats by_shortcut = x;
+    std::copy(before.begin(), before.end(), x.begin());
+    for (const int part : {0, 1}) rope.apply_qk(q, k, positions, Part{part, 2});
+    REQUIRE(same_bits(x, by_shortcut));
+  }
+  CHECK(accepted > 600);
+  CHECK(accepted < 2400);
+}
+
 TEST_CASE("scalings that can only be a slip are refused") {
   Config config = config_of(8, RopeKind::SplitHalf);
   for (const Scaling& slip :

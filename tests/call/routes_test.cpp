@@ -158,7 +158,7 @@ TEST_CASE("a prepared call does not take full rows for pairs, however far apart 
 
 TEST_CASE("a bad position is refused on every route") {
   const RotaryEmbedding<float> rope(config_of(128, RopeKind::SplitHalf, 100));
-  const Index seq = GENERATE(1, 2, 8, 9, 90);
+  const Index seq = GENERATE(1, 2, 8, 9, 16, 90);
   std::vector<Index> positions(static_cast<std::size_t>(seq));
   std::iota(positions.begin(), positions.end(), 101 - seq);
   Floats x = Random(6).values<float>(seq * 4 * 128);
@@ -229,15 +229,39 @@ TEST_CASE("rows that are listed for unrelated positions give the bits of each to
   });
 }
 
-TEST_CASE("a norm that prefetches its destination has the bits of one in place") {
-  constexpr Index heads = 5, width = 128, seq = detail::streaming_bytes / 4 / (heads * width * 4) + 1;
+TEST_CASE("a large norm goes in pieces, and has the same bits as each token alone") {
+  const auto [heads, width] = GENERATE(table<Index, Index>({{5, 128}, {70, 64}, {19, 256}}));
+  const bool by_token = GENERATE(true, false);
+  const Index seq = detail::near_bytes / (heads * width * 4) + 1;
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  const auto view = [&](Floats& x) {
+    return by_token ? tokens_first(x, seq, heads, width) : heads_first(x, heads, seq, width);
+  };
   Floats x = Random(4).values<float>(seq * heads * width), out(x.size());
   const Floats weights = Random(5).values<float>(width);
-  const auto view = tokens_first(x, seq, heads, width);
-  rope.apply(view, into(tokens_first(out, seq, heads, width)), starting_at(0), RmsNorm{weights});
-  rope.apply(view, starting_at(0), RmsNorm{weights});
+  const auto positions = Random(6).positions(seq, 0, 999);
+  rope.apply(view(x), into(view(out)), positions, RmsNorm{weights});
+  for (Index token = 0; token < seq; ++token)
+    rope.apply(view(x).slice_tokens(token, 1), position_list(positions.data() + token, 1), RmsNorm{weights});
   CHECK(same_bits(out, x));
+}
+
+TEST_CASE("a few tokens have the bits of each alone, however their positions run") {
+  using Bytes = std::vector<std::int8_t>;
+  const Bytes positions = GENERATE(Bytes{4, 5, 6}, Bytes{4, 5, 7}, Bytes{4, 6, 6}, Bytes{9, 9, 9}, Bytes{-9, -9, -9},
+                                   Bytes{-1, 0, 1}, Bytes{3, -2, 5}, Bytes{-3, -7, -5}, Bytes{126, 127, -128});
+  const Index width = GENERATE(6, 80, 128);
+  CAPTURE(positions, width);
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::Interleaved, 200));
+  const auto agrees = [&](const auto& rotate) {
+    Floats whole = Random(1).values<float>(6 * width), alone = whole;
+    rotate(tokens_first(whole, 3, 2, width), position_list(positions.data(), 3));
+    for (Index token = 0; token < 3; ++token)
+      rotate(tokens_first(alone, 3, 2, width).slice_tokens(token, 1), position_list(positions.data() + token, 1));
+    return same_bits(whole, alone);
+  };
+  CHECK(agrees([&](auto view, auto at) { rope.apply(view, at, SkipNegative{}); }));
+  CHECK(agrees([&](auto view, auto at) { rope.shift(view, at); }));
 }
 
 TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {

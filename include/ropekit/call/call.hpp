@@ -16,7 +16,7 @@ struct Call {
   static constexpr bool stages = Q::stages || Last::stages;
   // Whether a small call may need no scratch space, and so can go straight to the kernel.
   static constexpr bool has_shortcut = Rows::may_look_up && !stages;
-  static constexpr Index most_listed = 64;
+  static constexpr Index most_listed = 64;  // Tokens in one run of unrelated positions.
   using ListRoom = RowStart[Rows::may_list ? most_listed : 1];
 
   const Geometry& geometry;

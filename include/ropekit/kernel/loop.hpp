@@ -5,7 +5,7 @@
 //   SplitHalf     a0 a1 a2 a3 ... b0 b1 b2 b3 ...   each half of the span gives one vector
 //   Interleaved   a0 b0 a1 b1 a2 b2 a3 b3 ...       unzipping two vectors gives the same two
 //
-// Converting a narrow type competes with shuffles. So where registers are plenty, its interleaved heads stay zipped and
+// Shuffles compete with arithmetic and conversions. So where registers are plenty, interleaved heads stay zipped and
 // the row is zipped to match, which halves the shuffles:
 //
 //   (a0 b0 a1 b1) * (cos0 cos0 cos1 cos1) + (b0 a0 b1 a1) * (-sin0 sin0 -sin1 sin1)
@@ -30,7 +30,8 @@ struct Rotation {
   Heads<Byte*> to;
   HeadCount count;
   Index pairs, span_pairs;  // How many pairs turn, and how many the span has. They differ only for a section of one.
-  const RowStart *starts, *starts_end;  // Each is that of `count.tokens` more tokens, whose rows are evenly spaced.
+  // Each start serves the next `count.tokens` tokens, whose rows lie `row_stride` apart. Most runs have one.
+  const RowStart *starts, *starts_end;
   Index to_sin, row_stride;
   Scales<Real> scales;
   Index prefetch_bytes;
@@ -87,8 +88,7 @@ class RotationLoop {
   static constexpr bool overlaps = Fits == Fit::Overlapping, repeating = Fits == Fit::Repeating;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
-                                       sizeof(From) + sizeof(To) < 2 * sizeof(Real) && compiles<SwapsPairs, L, V> &&
-                                       4 * Steps + 6 <= L::registers;
+                                       compiles<SwapsPairs, L, V> && 4 * Steps + 6 <= L::registers;
   static constexpr bool holds_coarse =
       !per_element && !one_token && !repeating && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
   // Whole cache lines are stored quickest in the order of their addresses, so each `b` waits in a register.
@@ -164,11 +164,13 @@ class RotationLoop {
           }
           if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
-          if constexpr (!per_element && !split && Source::reorders) {  // Into the heads' lane order, once for them all.
+          if constexpr (stays_zipped) {
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { zip(row[step]); });
+          } else if constexpr (!per_element && !split &&
+                               Source::reorders) {  // Into the heads' lane order, once for them all.
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
               row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
                                  reordered<L, false, true>(row[step].of[0].sin)};
-              if constexpr (stays_zipped) zip(row[step]);
             });
           }
 
@@ -323,7 +325,8 @@ class RotationLoop {
 
   ROPEKIT_INLINE static void zip(Factors& factors) {
     Angles<V> angles = factors.of[0];
-    Two<V> cos = L::zip(angles.cos, angles.cos), sin = L::zip(L::mul(angles.sin, L::fill(Real{-1})), angles.sin);
+    const V minus_sin = L::from_bits(L::add(L::bits(angles.sin), L::fill(INT32_MIN)));
+    Two<V> cos = L::zip_natural(angles.cos, angles.cos), sin = L::zip_natural(minus_sin, angles.sin);
     factors.of[0] = {cos.first, sin.first};
     factors.of[1] = {cos.second, sin.second};
   }

@@ -150,6 +150,11 @@ struct Avx512 {
   }
   ROPEKIT_AVX512 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
   ROPEKIT_AVX512 static F32 swap_pairs(const F32& a) { return _mm512_maskz_permute_ps(0xffff, a.v, 0xb1); }
+  ROPEKIT_AVX512 static Two<F32> zip_natural(const F32& a, const F32& b) {
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i high = _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    return {_mm512_permutex2var_ps(a.v, low, b.v), _mm512_permutex2var_ps(a.v, high, b.v)};
+  }
   template <bool ToNatural>
   ROPEKIT_AVX512 static F64 reorder(const F64& a) {
     return _mm512_maskz_permutexvar_pd(

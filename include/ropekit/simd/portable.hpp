@@ -86,7 +86,8 @@ struct Portable {
   }
   // A layer may add `load_two(As<T>, from)` and `store_two(As<T>, to, first, second)` where two vectors that lie side
   // by side go faster together, and `load_unzipped` and `store_zipped` for any type where that beats shuffling.
-  // One with wide vectors and 32 registers gains from `swap_pairs(a)`, which gives a1 a0 a3 a2 ...
+  // One with wide vectors and 32 registers gains from `swap_pairs(a)`, which gives a1 a0 a3 a2 ..., together with
+  // `zip_natural(a, b)`, which is `zip` for lanes in their natural order.
 
 #ifdef ROPEKIT_VECTOR_TYPES
   static Two<F32> load_two(As<float16>, const Byte* from) {
