@@ -82,9 +82,8 @@ struct Call {
         if (has_k && last().source.heads > 0) for_k.make_plan(tuning, last().source.heads);
         const auto turn = [&](Chunk chunk) ROPEKIT_LAMBDA {
           for (const Index end = chunk.token + chunk.tokens; chunk.token < end; chunk.token += chunk.tokens) {
-            const Run run =
-                lengthened(rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows),
-                           chunk.batch, chunk.token, end - chunk.token, list);
+            const Run first = rows.run(chunk.batch, chunk.token, q.source.seq, end - chunk.token, scratch.rows);
+            const Run run = lengthened(first, chunk.batch, chunk.token, end - chunk.token, list);
             chunk.tokens = run.tokens;
             for_each_operand(chunk, for_q, for_k,
                              [&](const auto& pipeline, const Chunk& own) ROPEKIT_LAMBDA { pipeline.turn(run, own); });
@@ -114,8 +113,7 @@ struct Call {
   template <bool Unbroken>
   ROPEKIT_NOINLINE void check_and_run_few() {
     const Index seq = q.source.seq;
-    if (ROPEKIT_UNLIKELY(seq < 2 || seq > most_listed || q.source.batch != 1 || !needs_no_plan() ||
-                         !rows.all_lie_ready()))
+    if (ROPEKIT_UNLIKELY(seq < 2 || seq > most_listed || q.source.batch != 1 || !rows.all_lie_ready()))
       return check_and_walk();
     if constexpr (Unbroken && Rows::may_list) {
       if (!rows.counts_evenly(seq)) return check_and_run_few<false>();
@@ -127,9 +125,10 @@ struct Call {
     if constexpr (!Unbroken) {
       if (!Rows::has_padding || run.cos != nullptr) run = call.rows.list(run, 0, 0, seq, seq, list);
     }
-    if (ROPEKIT_LIKELY(run.tokens == seq)) return call.take_shortcut(run, {0, 0, seq, 0, heads()});
+    if (ROPEKIT_LIKELY(run.tokens == seq && call.needs_no_plan()))
+      return call.take_shortcut(run, {0, 0, seq, 0, heads()});
     rows.unbroken = Unbroken;
-    take_shortcuts();
+    walk();
   }
 
   // Being cold, it tells the compiler that each check which leads here will pass.
@@ -137,6 +136,9 @@ struct Call {
 
   ROPEKIT_NOINLINE void check_and_walk() {
     if (Glance glance; !check(glance)) require_valid();
+    walk();
+  }
+  ROPEKIT_NOINLINE void walk() const {
     if (is_idle()) return;
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       if (part.count == 1 && needs_no_plan() && rows.all_lie_ready()) return take_shortcuts();
@@ -198,7 +200,7 @@ struct Call {
   }
 
   // A whole call, all of whose rows lie ready.
-  ROPEKIT_NOINLINE void take_shortcuts() const {
+  ROPEKIT_INLINE void take_shortcuts() const {
     const Index seq = q.source.seq, width = heads();
     ListRoom list;
     for (Index batch = 0; batch < q.source.batch; ++batch) {

@@ -164,16 +164,8 @@ class RotationLoop {
           }
           if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
-          if constexpr (stays_zipped) {
-            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { zip(row[step]); });
-          } else if constexpr (!per_element && !split &&
-                               Source::reorders) {  // Into the heads' lane order, once for them all.
-            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-              row[step].of[0] = {reordered<L, false, true>(row[step].of[0].cos),
-                                 reordered<L, false, true>(row[step].of[0].sin)};
-            });
-          }
-
+          if constexpr (!per_element && !split && Source::reorders)
+            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { order_as_heads(row[step]); });
           if constexpr (normed) {
             const auto placed = place(opaque(weights), gap * size_of<Real>);
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
@@ -323,12 +315,17 @@ class RotationLoop {
     });
   }
 
-  ROPEKIT_INLINE static void zip(Factors& factors) {
+  // Puts a step of the row into the lane order of interleaved heads, once for them all.
+  ROPEKIT_INLINE static void order_as_heads(Factors& factors) {
     Angles<V> angles = factors.of[0];
-    const V minus_sin = L::from_bits(L::add(L::bits(angles.sin), L::fill(INT32_MIN)));
-    Two<V> cos = L::zip_natural(angles.cos, angles.cos), sin = L::zip_natural(minus_sin, angles.sin);
-    factors.of[0] = {cos.first, sin.first};
-    factors.of[1] = {cos.second, sin.second};
+    if constexpr (stays_zipped) {
+      V minus_sin = L::from_bits(L::add(L::bits(angles.sin), L::fill(INT32_MIN)));
+      Two<V> cos = L::zip_natural(angles.cos, angles.cos), sin = L::zip_natural(minus_sin, angles.sin);
+      factors.of[0] = {cos.first, sin.first};
+      factors.of[1] = {cos.second, sin.second};
+    } else {
+      factors.of[0] = {reordered<L, false, true>(angles.cos), reordered<L, false, true>(angles.sin)};
+    }
   }
 
   ROPEKIT_INLINE static void weigh(Factors& factors, const Two<V>& weights) {
