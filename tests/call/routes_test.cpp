@@ -247,12 +247,12 @@ TEST_CASE("a large norm goes in pieces, and has the same bits as each token alon
 }
 
 TEST_CASE("a few tokens have the bits of each alone, however their positions run") {
-  using Bytes = std::vector<std::int8_t>;
-  const Bytes positions = GENERATE(Bytes{4, 5, 6}, Bytes{4, 5, 7}, Bytes{4, 6, 6}, Bytes{9, 9, 9}, Bytes{-9, -9, -9},
-                                   Bytes{-1, 0, 1}, Bytes{3, -2, 5}, Bytes{-3, -7, -5}, Bytes{126, 127, -128});
+  using List = std::vector<std::int16_t>;
+  const List positions = GENERATE(List{4, 5, 6}, List{4, 5, 7}, List{4, 6, 6}, List{9, 9, 9}, List{-9, -9, -9},
+                                  List{-1, 0, 1}, List{3, -2, 5}, List{-3, -7, -5}, List{32766, 32767, -32768});
   const Index width = GENERATE(6, 80, 128);
   CAPTURE(positions, width);
-  const RotaryEmbedding<float> rope(config_of(width, RopeKind::Interleaved, 200));
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::Interleaved, 40000));
   const auto agrees = [&](const auto& rotate) {
     Floats whole = Random(1).values<float>(6 * width), alone = whole;
     rotate(tokens_first(whole, 3, 2, width), position_list(positions.data(), 3));

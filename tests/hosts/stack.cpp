@@ -42,6 +42,14 @@ struct Tensor {
         view(tokens_first(values, seq, heads, width)) {}
 };
 
+// 16 MiB of floats, which are written past the caches through one more stage.
+template <class Real>
+auto large_copy() {
+  static std::vector<Real> large(std::size_t{2} * 205 * seq * 512);
+  return fused(tokens_first(large.data(), seq, 205, 512),
+               into(tokens_first(large.data() + large.size() / 2, seq, 205, 512)), Scale{2});
+}
+
 // The calls that every rope has. `Packed` is the format that takes the most steps to read and write.
 template <class Real, class Packed, class Rope, class Positions>
 void measure_calls(const std::string& name, const Rope& rope, Index width, const Positions& positions) {
@@ -59,6 +67,9 @@ void measure_calls(const std::string& name, const Rope& rope, Index width, const
                   fused(k.view, into(cache.view), RmsNormAcrossHeads{all_weights}, Scale{2}, to_slots(slots)),
                   positions, Direction::Transpose, SkipNegative{}, Part{0, 2});
   });
+  const auto large = large_copy<Real>();
+  measure(name + ", a large copy, with a list",
+          [&] { rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, slots); });
   measure(name + ", loaded_by and stored_by",
           [&] { rope.apply(loaded_by(extents, clear), into(stored_by(extents, clear)), positions, RmsNorm{weights}); });
   measure(name + ", prepared",
@@ -80,13 +91,9 @@ void measure_rotation(const std::string& name, const Config& config) {
   measure(name + ", shift", [&] { rope.shift(cache.view, positions); });
   measure(name + ", converted_from",
           [&] { rope.apply(cache.view, converted_from(before, positions, positions), RmsNorm{weights}); });
-  // 16 MiB of floats, which are written past the caches through one more stage.
-  static std::vector<Real> large(std::size_t{2} * 205 * seq * 512);
-  const auto from = tokens_first(large.data(), seq, 205, 512),
-             to = tokens_first(large.data() + large.size() / 2, seq, 205, 512);
+  const auto large = large_copy<Real>();
   measure(name + ", a large copy", [&] {
-    rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), fused(from, into(to), Scale{2}),
-                  converted_from(before, positions, positions));
+    rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, converted_from(before, positions, positions));
   });
   measure(name + ", write_rows", [&] {
     rope.write_rows(full_rows(rows.data(), rows.data() + rows.size() / 2, seq, config.head_dim), positions);

@@ -16,7 +16,8 @@ struct Call {
   static constexpr bool stages = Q::stages || Last::stages;
   // Whether a small call may need no scratch space, and so can go straight to the kernel.
   static constexpr bool has_shortcut = Rows::may_look_up && !stages;
-  static constexpr Index most_listed = 64;  // Tokens in one run of unrelated positions.
+  // Tokens in one run of unrelated positions. A stage leaves less of the stack for them.
+  static constexpr Index most_listed = stages ? 16 : 64;
   using ListRoom = RowStart[Rows::may_list ? most_listed : 1];
 
   const Geometry& geometry;
@@ -60,7 +61,7 @@ struct Call {
       return turn_token<true>([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       if (q.source.seq <= most_listed && direction == Direction::Forward && part.index == 0 && part.count == 1)
-        return copy().template check_and_run_few<true>();
+        return copy().template check_and_run_short<true>();
     }
     copy().check_and_walk();
   }
@@ -107,16 +108,16 @@ struct Call {
            magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes)) <= small_bytes;
   }
 
-  // For a forward call that has no parts. Much of the time of a few tokens goes in reaching the loop, and more so when
-  // an engine's weights have just emptied the caches. So where they make one run, the code is short and straight: it
-  // knows the direction, and whether the positions count evenly.
+  // For a forward call that has no parts. Much of a short call's time goes in reaching the loop, and more so when an
+  // engine's weights have just emptied the caches. So where its tokens make one run, the code is short and straight.
+  // It starts with `Unbroken`, the guess that the positions count evenly, and starts again without if they do not.
   template <bool Unbroken>
-  ROPEKIT_NOINLINE void check_and_run_few() {
+  ROPEKIT_NOINLINE void check_and_run_short() {
     const Index seq = q.source.seq;
     if (ROPEKIT_UNLIKELY(seq < 2 || seq > most_listed || q.source.batch != 1 || !rows.all_lie_ready()))
       return check_and_walk();
     if constexpr (Unbroken && Rows::may_list) {
-      if (!rows.counts_evenly(seq)) return check_and_run_few<false>();
+      if (!rows.counts_evenly(seq)) return check_and_run_short<false>();
     }
     Call call{geometry, {rows.source, rows.positions, Unbroken}, q, k, Direction::Forward, {0, 1}};
     if (Glance glance; !call.is_one_item() || !call.check(glance)) return check_and_walk_instead();
@@ -214,7 +215,7 @@ struct Call {
 
   // Does a run whose rows lie ready, with no plan and no scratch space.
   ROPEKIT_INLINE void take_shortcut(const Run& run, const Chunk& chunk) const {
-    // From cold caches, the rows' pages are then found while the loop's code is on its way.
+    // From cold caches, the pages of evenly spaced rows are then found while the loop's code is on its way.
     prefetch<1>(run.cos, 0);
     if constexpr (Rows::is_rotation) prefetch<1>(run.coarse, 0);
     turn_at_once(run, chunk, {});

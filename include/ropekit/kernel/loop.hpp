@@ -30,7 +30,8 @@ struct Rotation {
   Heads<Byte*> to;
   HeadCount count;
   Index pairs, span_pairs;  // How many pairs turn, and how many the span has. They differ only for a section of one.
-  // Each start serves the next `count.tokens` tokens, whose rows lie `row_stride` apart. Most runs have one.
+  // Each start serves the next `count.tokens` tokens, whose rows lie `row_stride` apart. Most runs have one, and
+  // `Fit::WholeToken` needs no end.
   const RowStart *starts, *starts_end;
   Index to_sin, row_stride;
   Scales<Real> scales;

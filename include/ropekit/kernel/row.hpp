@@ -11,7 +11,7 @@ struct RowStart {
   const Byte *cos, *coarse;
 };
 
-// A run: neighbouring tokens whose rows are evenly spaced in memory, so that one lookup serves them all.
+// A run: neighbouring tokens that the kernel takes together, since their rows are evenly spaced in memory, or listed.
 struct Run {
   const Byte* cos;     // The first token's. Null for padding.
   const Byte* coarse;  // If not null, the cos of one more row, whose angles add to those of every token.
@@ -19,7 +19,8 @@ struct Run {
   Index stride;        // Bytes from a token's row to the next one's.
   Index tokens;
   bool backwards;  // The angles are to be negated.
-  // For unrelated positions, `cos` and `stride` lead to each token's `RowStart` instead. Only the rotation takes these.
+  // For unrelated positions, `cos` and `stride` lead to each token's `RowStart` instead, and `coarse` says only
+  // whether there are coarse rows. Only the rotation takes such a run.
   bool listed = false;
 
   ROPEKIT_INLINE Run from_token(Index token) const {

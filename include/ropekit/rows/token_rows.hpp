@@ -61,7 +61,8 @@ struct TokenRows {
 
   const Source& source;
   Positions positions;
-  bool unbroken = !is_listed<Positions>;  // Every position is `step` past the last. `check` finds out for a long list.
+  // Every position is `step` past the last. `check` finds that out for a long list, and believes it if it is set.
+  bool unbroken = !is_listed<Positions>;
 
   ROPEKIT_INLINE double gain() const { return Shifting ? 1 : source.domain.gain; }
   ROPEKIT_INLINE bool per_element() const {

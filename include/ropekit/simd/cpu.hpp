@@ -23,7 +23,7 @@ struct CpuidLeaf {
 
 struct X86Features {
   bool avx2 = false, avx512 = false, avx512_bf16 = false;
-  bool intel = false;  // Of those with AVX.
+  bool intel = false;  // Left false on a processor too old for AVX.
 };
 
 // `Cpu` answers for the hardware, so that tests can stand in for processors that they do not run on.

@@ -89,12 +89,7 @@ ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
 #endif
 }
 
-// Asks for `bytes` bytes, `ahead` of `from`.
-ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead, Index bytes) {
-  for (Index at = 0; at < bytes; at += 64)
-    prefetch_line(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead) +
-                  static_cast<std::uintptr_t>(at));
-}
+// Asks for `Bytes` bytes, `ahead` of `from`.
 template <Index Bytes>
 ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead) {
   const auto first = opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead));
