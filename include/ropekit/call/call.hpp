@@ -164,14 +164,6 @@ struct Call {
 
   // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.
   ROPEKIT_INLINE Call copy() const { return {geometry, rows, copy_of(q), copy_of(k), direction, part}; }
-  template <class Operand>
-  ROPEKIT_INLINE static Operand copy_of(const Operand& operand) {
-    if constexpr (std::is_same_v<Operand, None>) {
-      return {};
-    } else {
-      return {operand.source, operand.destination, operand.norm, operand.paging, operand.scaling};
-    }
-  }
 
   // One token needs no plan. `chunk_of(call)` says which, as a function so that its constants reach the scratch frame.
   // With `Copies`, that frame gets a copy of the call. A prepared call is not copied, as it holds the caller's

@@ -82,6 +82,12 @@ struct Operand {
   }
 };
 
+// A member at a time, as for a view.
+template <class... Parts>
+ROPEKIT_INLINE Operand<Parts...> copy_of(const Operand<Parts...>& operand) {
+  return {operand.source, operand.destination, operand.norm, operand.paging, operand.scaling};
+}
+
 // What an operand holds of a tensor, by value or by reference.
 template <bool Copies, class Tensor>
 using Held = std::conditional_t<Copies || std::is_same_v<Tensor, None>, Tensor, const Tensor&>;
