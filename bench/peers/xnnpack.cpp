@@ -1,12 +1,14 @@
-// XNNPACK's RoPE operator, out of place, and its AVX-512 kernel called for each head. Both take f32, split-half and
+// XNNPACK's RoPE operator, out of place, and its best x86 kernel called for each head. Both take f32, split-half and
 // tokens first, with each token's row already gathered. The kernel is internal, so this needs the static library.
 #include <xnnpack.h>
 
 #include "peer.hpp"
 
 #ifdef __x86_64__
-extern "C" void xnn_f32_vcmul_ukernel__avx512f_u32(std::size_t bytes, const float* x, const float* row, float* y,
-                                                   const void* parameters);
+extern "C" {
+using BareKernel = void(std::size_t bytes, const float* x, const float* row, float* y, const void* parameters);
+BareKernel xnn_f32_vcmul_ukernel__avx512f_u32, xnn_f32_vcmul_ukernel__fma3_u16;
+}
 #endif
 
 namespace bench {
@@ -36,12 +38,14 @@ void enter(Race& race, const Workload& work) {
   xnn_setup_rope_nthc_f32(state->rope, x, rows, y);
   race.add("xnnpack/tokens", {{work.tensor(x), work.tensor(y)}}, [state] { xnn_run_operator(state->rope, nullptr); });
 #ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx512f")) return;
+  if (!__builtin_cpu_supports("fma")) return;
+  BareKernel* const kernel =
+      __builtin_cpu_supports("avx512f") ? xnn_f32_vcmul_ukernel__avx512f_u32 : xnn_f32_vcmul_ukernel__fma3_u16;
   for (float* to : {x, y}) {
     race.add(to == x ? "kernel/tokens" : "kernel_out/tokens", {{work.tensor(x), work.tensor(to)}}, [=] {
       for (std::size_t t = 0, at = 0; t < seq; ++t) {
         for (std::size_t head = 0; head < heads; ++head, at += width)
-          xnn_f32_vcmul_ukernel__avx512f_u32(width / 2 * sizeof(float), x + at, rows + t * width, to + at, nullptr);
+          kernel(width / 2 * sizeof(float), x + at, rows + t * width, to + at, nullptr);
       }
     });
   }
