@@ -25,7 +25,7 @@ std::vector<Index> count_to(Index end) {
   return out;
 }
 
-constexpr Tuning tuning{64, {2048, 256}, {1024, 1024}}, with_many_streams{64, {2048, 256}, {1024, 1024}, true};
+constexpr Tuning tuning{64, {2048, 256}, {1024, 1024}}, with_many_streams{64, {2048, 256, true}, {1024, 1024, true}};
 
 }  // namespace
 
@@ -109,6 +109,8 @@ TEST_CASE("where memory serves many streams, more heads go in lockstep, and toke
   const Workload heads_first{bytes / 8192, 16, 512, 512, true, true, false, 0};
   CHECK(plan_for(heads_first, with_many_streams).heads == 8);
   CHECK((plan_for(heads_first, with_many_streams).prefetch_bytes != 0) == (bytes > near_bytes));
+  constexpr Tuning in_cache_only{64, with_many_streams.cached, tuning.streaming};
+  CHECK(plan_for(heads_first, in_cache_only).heads == (bytes == streaming_bytes ? 2 : 8));
   const Workload tokens_first{bytes / 8192, 16, 512, 8192, false, false, false, 0};
   CHECK(plan_for(tokens_first, with_many_streams).heads == 16);
   CHECK(plan_for(tokens_first, with_many_streams).prefetch_bytes == plan_for(tokens_first, tuning).prefetch_bytes);

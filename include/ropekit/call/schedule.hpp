@@ -76,10 +76,6 @@ ROPEKIT_INLINE bool streams(const Workload& work) {
   return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
 }
 
-ROPEKIT_INLINE const Tuning::Walk& walk_for(const Workload& work, const Tuning& tuning) {
-  return streams(work) ? tuning.streaming : tuning.cached;
-}
-
 // How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
 // it is filled nearly in order.
 ROPEKIT_INLINE Index room_for_passes(const Workload& work) {
@@ -96,9 +92,8 @@ ROPEKIT_INLINE Plan within_room(Plan plan, Index room) {
 }
 
 // With heads first, a few heads go through many tokens in lockstep.
-ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning& tuning, Index bytes) {
-  if (tuning.many_streams) return {32, smaller(work.heads, 8), bytes > near_bytes ? 512 : 0};
-  const Tuning::Walk& walk = walk_for(work, tuning);
+ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk, Index bytes) {
+  if (walk.many_streams) return {32, smaller(work.heads, 8), bytes > near_bytes ? 512 : 0};
   const Index heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
   if (streams(work)) {
     // Memory likes long stretches. A source with tokens first has them only if few tokens go at a time.
@@ -116,10 +111,11 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning& tuning, In
 
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
+  const Tuning::Walk& walk = streams(work) ? tuning.streaming : tuning.cached;
   const bool prefetches = bytes > (work.copies && work.heads > 1 ? small_bytes : near_bytes);
   const Plan plan = (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
-                        ? lockstep_plan(work, tuning, bytes)
-                        : Plan{work.tokens, work.heads, prefetches ? walk_for(work, tuning).prefetch_bytes : 0};
+                        ? lockstep_plan(work, walk, bytes)
+                        : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
   return work.room == 0 ? plan : within_room(plan, work.room);
 }
 

@@ -51,11 +51,11 @@ struct Tuning {
     // With heads first, how many bytes of heads share each row. More save arithmetic, but add memory streams.
     Index lockstep_bytes;
     Index prefetch_bytes;  // How far ahead to ask for the source, or 0.
+    // Eight streams are as quick as two, so heads first ignores the two figures above and takes eight heads.
+    bool many_streams = false;
   };
   Index vector_bytes;
   Walk cached, streaming;
-  // Memory is as quick in eight streams as in two, as Intel's is and Zen's is not. Heads first then has one plan.
-  bool many_streams = false;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.

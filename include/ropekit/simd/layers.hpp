@@ -49,7 +49,7 @@ ROPEKIT_INLINE Tuning tuning_for(Path path) {
   on_layer<float>(path, [&](auto layer) ROPEKIT_LAMBDA { of_layer = &layer.tuning; });
   Tuning tuning = *of_layer;
 #ifdef ROPEKIT_X86
-  tuning.many_streams = host_features().intel;
+  if (host_features().intel) tuning.cached.many_streams = tuning.streaming.many_streams = true;
 #endif
   return tuning;
 }
