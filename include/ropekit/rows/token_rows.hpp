@@ -90,7 +90,8 @@ struct TokenRows {
     if (ROPEKIT_UNLIKELY(positions.data == nullptr || positions.count != count)) return false;
     auto expected = static_cast<std::uint64_t>(positions.data[0]);
     for (Index i = 1; i < count; ++i) {
-      if (static_cast<std::uint64_t>(positions.data[i]) != (expected += step)) return false;
+      expected += step;
+      if (static_cast<std::uint64_t>(positions.data[i]) != expected) return false;
     }
     return true;
   }
