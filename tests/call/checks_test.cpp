@@ -21,6 +21,25 @@ struct Arena {
     CHECK_THROWS_WITH(rope.apply(arguments...), mentions(message));
     CHECK(same_bits(x, before));
   }
+
+  // Returns whether the call is accepted. Either way it must match the general path, which a call in parts takes.
+  template <class Key, class Positions, class... Options>
+  bool accepts_as_general_path(const View<float>& q, const Key& k, const Positions& positions,
+                               const Options&... options) {
+    const Floats before = x;
+    const Status verdict = rope.check_qk(q, k, positions, options...);
+    if (!verdict) {
+      CHECK_THROWS_WITH(rope.apply_qk(q, k, positions, options...), verdict.message());
+      REQUIRE(same_bits(x, before));
+      return false;
+    }
+    rope.apply_qk(q, k, positions, options...);
+    const Floats by_shortcut = x;
+    std::copy(before.begin(), before.end(), x.begin());
+    for (const int part : {0, 1}) rope.apply_qk(q, k, positions, Part{part, 2});
+    REQUIRE(same_bits(x, by_shortcut));
+    return true;
+  }
 };
 
 }  // namespace
@@ -105,20 +124,7 @@ TEST_CASE_METHOD(Arena, "one token is refused, or turned, exactly as the general
     const Scale scale{mostly(0, 0, 2) == 0 ? 0.5 : 1e10};
     const auto key = fused(k, into(cache), scale, to_slots(slot));
     const Part whole{mostly(0, -1, 1), 1};
-
-    const Floats before = x;
-    const Status verdict = rope.check_qk(q, key, position, whole);
-    if (!verdict) {
-      CHECK_THROWS_WITH(rope.apply_qk(q, key, position, whole), verdict.message());
-      REQUIRE(same_bits(x, before));
-      continue;
-    }
-    ++accepted;
-    rope.apply_qk(q, key, position, whole);
-    const Floats by_shortcut = x;
-    std::copy(before.begin(), before.end(), x.begin());
-    for (const int part : {0, 1}) rope.apply_qk(q, key, position, Part{part, 2});
-    REQUIRE(same_bits(x, by_shortcut));
+    if (accepts_as_general_path(q, key, position, whole)) ++accepted;
   }
   CHECK(accepted > 300);
   CHECK(accepted < 1200);
@@ -138,20 +144,7 @@ TEST_CASE_METHOD(Arena, "slices of one buffer are refused, or turned, exactly as
     const View<float> q = slice(100), k = slice(116);
     const std::vector<Index> ids{near(2), near(3), near(4)};
     const auto positions = position_list(random.between(0, 30) == 0 ? nullptr : ids.data(), seq);
-
-    const Floats before = x;
-    const Status verdict = rope.check_qk(q, k, positions);
-    if (!verdict) {
-      CHECK_THROWS_WITH(rope.apply_qk(q, k, positions), verdict.message());
-      REQUIRE(same_bits(x, before));
-      continue;
-    }
-    ++accepted;
-    rope.apply_qk(q, k, positions);
-    const Floats by_shortcut = x;
-    std::copy(before.begin(), before.end(), x.begin());
-    for (const int part : {0, 1}) rope.apply_qk(q, k, positions, Part{part, 2});
-    REQUIRE(same_bits(x, by_shortcut));
+    if (accepts_as_general_path(q, k, positions)) ++accepted;
   }
   CHECK(accepted > 600);
   CHECK(accepted < 2400);
