@@ -42,6 +42,9 @@ struct Unpack<q8_0> {
   }
 };
 
+template <class L>
+using Quantises = decltype(L::quantise(nullptr, nullptr, typename L::F32()));
+
 // As ggml's reference quantiser: scale = largest size / 127, and each value times 1 / scale rounds half away from zero.
 template <>
 struct Pack<q8_0> {
@@ -59,9 +62,13 @@ struct Pack<q8_0> {
     for_each_block<q8_0>(*destination, count, blocks, [&](Byte* block) ROPEKIT_LAMBDA {
       write(block, scales[next]);
       const auto multiplier = L::fill(multipliers[next++]);
-      ROPEKIT_UNROLL
-      for (Index i = 0; i < 32; i += lanes_of<L, float>) {
-        L::store(As<std::int8_t>{}, block + 2 + i, L::round_away(L::mul(load_at<L, float>(in, i), multiplier)));
+      if constexpr (compiles<Quantises, L>) {
+        L::quantise(block + 2, in, multiplier);
+      } else {
+        ROPEKIT_UNROLL
+        for (Index i = 0; i < 32; i += lanes_of<L, float>) {
+          L::store(As<std::int8_t>{}, block + 2 + i, L::round_away(L::mul(load_at<L, float>(in, i), multiplier)));
+        }
       }
       in += block_bytes;
     });
@@ -85,8 +92,11 @@ struct Pack<q8_0> {
     };
     // Each lane measures one block, so spare lanes get blocks of ones.
     for (Index i = 32 * blocks; i % (32 * lanes) != 0; i += lanes) store_at<L, float>(in, i, L::fill(1.0F));
+    // The divisions have a loop of their own, so that the processor can start the next ones while it waits.
+    for (Index first = 0; first < blocks; first += lanes)
+      store_at<L, float>(bytes_of(multipliers), first, combine_neighbours<L, float, lanes>(first, sizes_in, greater));
     for (Index first = 0; first < blocks; first += lanes) {
-      const V scale = L::div(combine_neighbours<L, lanes>(first, sizes_in, greater), L::fill(127.0F));
+      const V scale = L::div(load_at<L, float>(bytes_of(multipliers), first), L::fill(127.0F));
       // A scale too small to divide by, an infinity and a NaN all give values of 0.
       const auto bits = L::bits(scale), zero = L::fill(0), inverse = L::bits(L::div(L::fill(1.0F), scale));
       const auto multiplier =

@@ -89,7 +89,7 @@ ROPEKIT_INLINE void for_sums_of_squares(const Heads<const Byte*>& from, HeadCoun
     length == 128 ? sum_heads(std::integral_constant<Index, 128>{}, 128)
                   : sum_heads(std::integral_constant<Index, 4 * partials>{}, length);
     visit(done, taken,
-          combine_neighbours<L, partials>(
+          combine_neighbours<L, Real, partials>(
               0, [&](Index i) ROPEKIT_LAMBDA { return sums[i]; },
               [](const V& a, const V& b) ROPEKIT_LAMBDA { return L::add(a, b); }));
   }

@@ -91,14 +91,22 @@ ROPEKIT_INLINE void for_each_vector(Index length, bool repeats, const Visit& vis
 
 // Reduces many short lists at once, at a fraction of the shuffles that one at a time would take. Lane i of the result
 // combines values i * Count to (i + 1) * Count of the vectors `vector_at(first)`, `vector_at(first + 1)`, ...
-template <class L, Index Count, class VectorAt, class Combine>
+// `Count` is at least the number of lanes. Every layer pairs the same values, however it brings them together.
+template <class L, class Real, Index Count, class VectorAt, class Combine>
 ROPEKIT_INLINE auto combine_neighbours(Index first, const VectorAt& vector_at, const Combine& combine) {
   if constexpr (Count == 1) {
     return vector_at(first);
   } else {
-    const auto both = L::unzip(combine_neighbours<L, Count / 2>(first, vector_at, combine),
-                               combine_neighbours<L, Count / 2>(first + Count / 2, vector_at, combine));
-    return reordered<L, true, false>(combine(both.first, both.second));
+    const auto low = combine_neighbours<L, Real, Count / 2>(first, vector_at, combine);
+    const auto high = combine_neighbours<L, Real, Count / 2>(first + Count / 2, vector_at, combine);
+    constexpr bool across_vectors = Count > lanes_of<L, Real>;
+    if constexpr (!across_vectors && Count * size_of<Real> > 16) {
+      const auto both = L::unzip_groups(low, high);
+      return combine(both.first, both.second);
+    } else {
+      const auto both = L::unzip(low, high);
+      return reordered<L, across_vectors, false>(combine(both.first, both.second));
+    }
   }
 }
 

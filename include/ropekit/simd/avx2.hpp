@@ -115,10 +115,12 @@ struct Avx2 {
   ROPEKIT_AVX2 static I32 bits(const F32& a) { return _mm256_castps_si256(a.v); }
   ROPEKIT_AVX2 static F32 from_bits(const I32& a) { return _mm256_castsi256_ps(a.v); }
   ROPEKIT_AVX2 static F32 to_float(const I32& a) { return _mm256_cvtepi32_ps(a.v); }
-  // Setting the lowest bit moves a tie away from zero, and takes no other value across one.
-  ROPEKIT_AVX2 static I32 round_away(const F32& a) {
-    const F32 nudged = from_bits(bit_or(bits(a), fill(1)));
-    return _mm256_cvttps_epi32(_mm256_round_ps(nudged.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC));
+  ROPEKIT_AVX2 static void quantise(Byte* to, const Byte* from, const F32& multiplier) {
+    const F32 doubler = mul(multiplier, fill(2.0F));
+    const __m256i bytes = _mm256_packs_epi16(round_products(from, doubler).v, round_products(from + 64, doubler).v);
+    const __m256i in_order = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    // Packing saturates a NaN, which arises only where the multiplier is 0.
+    store(As<float>{}, to, from_bits(_mm256_sign_epi32(in_order, bits(doubler).v)));
   }
   ROPEKIT_AVX2 static I32 add(const I32& a, const I32& b) { return _mm256_add_epi32(a.v, b.v); }
   ROPEKIT_AVX2 static I32 bit_and(const I32& a, const I32& b) { return _mm256_and_si256(a.v, b.v); }
@@ -146,6 +148,12 @@ struct Avx2 {
     return {_mm256_unpacklo_pd(a.v, b.v), _mm256_unpackhi_pd(a.v, b.v)};
   }
   ROPEKIT_AVX2 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
+  ROPEKIT_AVX2 static Two<F32> unzip_groups(const F32& a, const F32& b) {
+    return {_mm256_permute2f128_ps(a.v, b.v, 0x20), _mm256_permute2f128_ps(a.v, b.v, 0x31)};
+  }
+  ROPEKIT_AVX2 static Two<F64> unzip_groups(const F64& a, const F64& b) {
+    return {_mm256_permute2f128_pd(a.v, b.v, 0x20), _mm256_permute2f128_pd(a.v, b.v, 0x31)};
+  }
   template <bool ToNatural>
   ROPEKIT_AVX2 static F64 reorder(const F64& a) {
     return _mm256_permute4x64_pd(a.v, 0xd8);
@@ -162,6 +170,14 @@ struct Avx2 {
   }
   ROPEKIT_AVX2 static void store_half(Byte* to, const __m128i& a) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), a);
+  }
+
+  // Sixteen floats times half of `doubler`, rounded away from zero to int16, in the order of a pack. Twice the product
+  // is cut towards zero and multiplied by a little over a half, which sends its ties outwards.
+  ROPEKIT_AVX2 static I32 round_products(const Byte* from, const F32& doubler) {
+    const __m256i low = _mm256_cvttps_epi32(mul(load(As<float>{}, from), doubler).v);
+    const __m256i high = _mm256_cvttps_epi32(mul(load(As<float>{}, from + 32), doubler).v);
+    return _mm256_mulhrs_epi16(_mm256_packs_epi32(low, high), _mm256_set1_epi16(0x4001));
   }
 
   // Sixteen floats as bf16, in order.

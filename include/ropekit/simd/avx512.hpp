@@ -118,7 +118,8 @@ struct Avx512 {
   ROPEKIT_AVX512 static I32 bits(const F32& a) { return _mm512_castps_si512(a.v); }
   ROPEKIT_AVX512 static F32 from_bits(const I32& a) { return _mm512_castsi512_ps(a.v); }
   ROPEKIT_AVX512 static F32 to_float(const I32& a) { return _mm512_maskz_cvtepi32_ps(0xffff, a.v); }
-  ROPEKIT_AVX512 static I32 round_away(const F32& a) {  // As Avx2's.
+  // Setting the lowest bit moves a tie away from zero, and takes no other value across one.
+  ROPEKIT_AVX512 static I32 round_away(const F32& a) {
     const F32 nudged = from_bits(bit_or(bits(a), fill(1)));
     return _mm512_maskz_cvt_roundps_epi32(__mmask16{0xffff}, nudged.v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   }
@@ -149,6 +150,12 @@ struct Avx512 {
     return {_mm512_maskz_unpacklo_pd(0xff, a.v, b.v), _mm512_maskz_unpackhi_pd(0xff, a.v, b.v)};
   }
   ROPEKIT_AVX512 static Two<F64> zip(const F64& a, const F64& b) { return unzip(a, b); }
+  ROPEKIT_AVX512 static Two<F32> unzip_groups(const F32& a, const F32& b) {
+    return {_mm512_maskz_shuffle_f32x4(0xffff, a.v, b.v, 0x88), _mm512_maskz_shuffle_f32x4(0xffff, a.v, b.v, 0xdd)};
+  }
+  ROPEKIT_AVX512 static Two<F64> unzip_groups(const F64& a, const F64& b) {
+    return {_mm512_maskz_shuffle_f64x2(0xff, a.v, b.v, 0x88), _mm512_maskz_shuffle_f64x2(0xff, a.v, b.v, 0xdd)};
+  }
   ROPEKIT_AVX512 static F32 swap_pairs(const F32& a) { return _mm512_maskz_permute_ps(0xffff, a.v, 0xb1); }
   ROPEKIT_AVX512 static Two<F32> zip_natural(const F32& a, const F32& b) {
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

@@ -123,7 +123,15 @@ struct Neon {
   static I32 bits(const F32& a) { return vreinterpretq_s32_f32(a.v); }
   static F32 from_bits(const I32& a) { return vreinterpretq_f32_s32(a.v); }
   static F32 to_float(const I32& a) { return vcvtq_f32_s32(a.v); }
-  static I32 round_away(const F32& a) { return vcvtaq_s32_f32(a.v); }
+  static void quantise(Byte* to, const Byte* from, const F32& multiplier) {
+    const auto round_eight = [&](const Byte* values) ROPEKIT_LAMBDA {
+      return vreinterpretq_u8_s16(
+          vuzp1q_s16(vreinterpretq_s16_s32(vcvtaq_s32_f32(mul(load(As<float>{}, values), multiplier).v)),
+                     vreinterpretq_s16_s32(vcvtaq_s32_f32(mul(load(As<float>{}, values + 16), multiplier).v))));
+    };
+    vst1q_u8(to, vuzp1q_u8(round_eight(from), round_eight(from + 32)));
+    vst1q_u8(to + 16, vuzp1q_u8(round_eight(from + 64), round_eight(from + 96)));
+  }
   static I32 add(const I32& a, const I32& b) { return vaddq_s32(a.v, b.v); }
   static I32 bit_and(const I32& a, const I32& b) { return vandq_s32(a.v, b.v); }
   static I32 bit_or(const I32& a, const I32& b) { return vorrq_s32(a.v, b.v); }

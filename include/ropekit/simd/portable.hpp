@@ -9,6 +9,9 @@
 #if !defined(ROPEKIT_NO_VECTOR_TYPES) && defined(__has_builtin) && !defined(__CUDACC__)
 #if __has_builtin(__builtin_shufflevector) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define ROPEKIT_VECTOR_TYPES
+#if defined(__SSE2__) && !defined(__clang__)
+#define ROPEKIT_GCC_SSE2  // Unless its instructions are named, GCC changes the width of integers a lane at a time.
+#endif
 #endif
 #endif
 
@@ -69,7 +72,15 @@ struct Portable {
   static F32 load(As<bfloat16>, const Byte* from) {
     return from_bits(shift_left<16>(load_integers<std::uint16_t>(from)));
   }
-  static I32 load(As<std::int8_t>, const Byte* from) { return load_integers<std::int8_t>(from); }
+  static I32 load(As<std::int8_t>, const Byte* from) {
+#ifdef ROPEKIT_GCC_SSE2
+    const auto bytes = bit_cast<Raw<char, 16>>(Raw<std::int32_t>{read<std::int32_t>(from)});
+    const auto twice = bit_cast<Halves>(__builtin_ia32_punpcklbw128(bytes, bytes));
+    return bit_cast<Raw<std::int32_t>>(__builtin_ia32_punpcklwd128(twice, twice)) >> 24;
+#else
+    return load_integers<std::int8_t>(from);
+#endif
+  }
   static void store(As<float>, Byte* to, const F32& a) { write(to, a.v); }
   static void store(As<double>, Byte* to, const F64& a) { write(to, a.v); }
   static void store(As<float>, Byte* to, const F64& a) { write(to, convert<Raw<float, double_lanes>>(a.v)); }
@@ -79,7 +90,14 @@ struct Portable {
   static void store(As<bfloat16>, Byte* to, const F32& a) {
     write(to, convert<Raw<std::int16_t>>(shift_right<16>(round_upper_half(a)).v));
   }
-  static void store(As<std::int8_t>, Byte* to, const I32& a) { write(to, convert<Raw<std::int8_t>>(a.v)); }
+  static void store(As<std::int8_t>, Byte* to, const I32& a) {
+#ifdef ROPEKIT_GCC_SSE2
+    const Halves halves = __builtin_ia32_packssdw128(a.v & 0xff, a.v & 0xff);
+    write(to, bit_cast<Raw<std::int32_t>>(__builtin_ia32_packuswb128(halves, halves))[0]);
+#else
+    write(to, convert<Raw<std::int8_t>>(a.v));
+#endif
+  }
   // first0 second0 first1 second1 ... Any NaN that is stored as bf16 must be quiet, as every result of arithmetic is.
   static void store_zipped(As<bfloat16>, Byte* to, const F32& first, const F32& second) {
     write(to, words(round_upper_half(first)) >> 16 | (words(round_upper_half(second)) & 0xffff0000));
@@ -177,6 +195,8 @@ struct Portable {
     const I32 twice = convert<Raw<std::int32_t>>(from_bits(add(bits(a), fill(1 << 23))).v);
     return shift_right<1>(add(add(twice, fill(1)), shift_right<31>(twice)));
   }
+  // A layer may have `quantise(to, from, multiplier)` instead, which does so for 32 floats times a multiplier that is 0
+  // or positive, and stores them as int8.
   static I32 add(const I32& a, const I32& b) { return convert<Raw<std::int32_t>>(words(a) + words(b)); }
   static I32 bit_and(const I32& a, const I32& b) { return a.v & b.v; }
   static I32 bit_or(const I32& a, const I32& b) { return a.v | b.v; }
@@ -193,8 +213,9 @@ struct Portable {
     return a.v < b.v ? then.v : otherwise.v;
   }
 
-  // `unzip` parts two vectors into their even and their odd elements, and `zip` undoes that. The lanes in between
-  // may be in any order that is quick; `reorder` goes from that order to the natural one, or the other way.
+  // `unzip` parts two vectors into their even and their odd elements, and `zip` undoes that. Each stays within a group
+  // of 16 bytes, which is quick; `reorder` goes from the lane order that this leaves to the natural one, or the other
+  // way. A layer with wider vectors adds `unzip_groups`, which parts their even and their odd groups, in order.
   template <bool ToNatural, class V>
   static V reorder(const V& a) {
     return a;
@@ -237,7 +258,7 @@ struct Portable {
             bit_cast<Raw<std::int32_t>>(__builtin_shufflevector(zero, raw, 4, 12, 5, 13, 6, 14, 7, 15))};
   }
   static void store_upper_halves(Byte* to, const I32& a, const I32& b) {
-#if defined(__SSE2__) && !defined(__clang__)  // GCC would spend five shuffles on it.
+#ifdef ROPEKIT_GCC_SSE2
     write(to, __builtin_ia32_packssdw128(a.v >> 16, b.v >> 16));
 #else
     write(to, __builtin_shufflevector(bit_cast<Halves>(a.v), bit_cast<Halves>(b.v), 1, 3, 5, 7, 9, 11, 13, 15));
