@@ -74,11 +74,13 @@ struct Pipeline {
       work.writes_heads_first = has_heads_first(operand.written());
     if constexpr (Operand::stages) {
       work.room = staged_heads(Operand::across_heads ? source.heads : source.seq * heads);
-    } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning.vector_bytes)) {
+    } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning)) {
       work.room = room_for_passes(work);
     }
     if constexpr (may_stream) {
-      streaming = streams(work) && suits_streaming();
+      // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it.
+      const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
+      streaming = streams(work) && !rounds_slowly && suits_streaming();
       if (streaming) work.room = 0;
     }
     plan = plan_for(work, tuning);
@@ -166,7 +168,9 @@ struct Pipeline {
     alignas(widest_vector) Byte stage[stream_stage_bytes];
     const Index head_dim = operand.source.head_dim, head_bytes = bytes_in<To>(head_dim);
     const bool by_token = operand.destination.seq_stride != head_dim;
-    const Plan piece = within_room(plan, stream_stage_bytes / head_bytes);
+    // Each stretch may start and end within a cache line, so with heads first they are few and long.
+    const Plan piece =
+        within_room({plan.tokens, by_token ? plan.heads : smaller(plan.heads, 2), 0}, stream_stage_bytes / head_bytes);
     const auto turn_piece = [&](const Chunk& chunk) ROPEKIT_LAMBDA {
       const Heads<Byte*> to = heads_in(operand.destination, chunk);
       const Index stretch = (by_token ? chunk.heads : chunk.tokens) * head_bytes;

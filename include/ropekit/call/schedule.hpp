@@ -97,8 +97,10 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
   const Index heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
   if (streams(work)) {
     // Memory likes long stretches. A source with tokens first has them only if few tokens go at a time.
-    if (work.reads_heads_first) return {512, heads, walk.prefetch_bytes / (work.copies ? 4 : 1)};
-    return {8, heads, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
+    const Index abreast = work.copies && work.writes_heads_first ? 2 : heads;
+    // The streams share the distance ahead, since theirs may all fall in the same few sets of the cache.
+    if (work.reads_heads_first) return {512, abreast, walk.prefetch_bytes / (work.copies ? 4 : heads)};
+    return {8, abreast, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
   }
   // In cache it matters more that the rows are still in the first level when the next heads want them. Beyond the
   // second level each head is a stream, so narrow heads go in no greater number than those of 512 bytes.

@@ -60,13 +60,13 @@ enum class Fit {
   // If the pairs end within the last one, it moves back to end with them. It overlaps the step before and writes some
   // elements twice with the same bits, which is quicker than a masked store.
   Overlapping,
-  // They repeat along the span, so that memory is read in order. The row then waits in the first-level cache.
+  // They repeat along the span, which is a multiple of them, so that memory is read in order. The row then waits in the
+  // first-level cache.
   Repeating,
 };
 
-// How many times `Fit::Repeating` repeats its `pairs`, with `left` pairs to go.
-inline constexpr Index most_repeats = 4;
-ROPEKIT_INLINE Index repeats_in(Index left, Index pairs) { return smaller(left / pairs, most_repeats); }
+// The stack that `Fit::Repeating` has for its row.
+inline constexpr Index repeated_row_bytes = 2048;
 
 template <class L, class V>
 using SwapsPairs = decltype(L::swap_pairs(V()));
@@ -110,6 +110,9 @@ class RotationLoop {
   };
 
  public:
+  // The most steps that one pass takes.
+  static constexpr Index capacity = repeating ? repeated_row_bytes / size_of<Factors> : Steps;
+
   // The pass starts at pair `first`.
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
@@ -127,7 +130,7 @@ class RotationLoop {
     const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
     const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.starts->coarse != nullptr);
     if constexpr (whole) first = 0;
-    const Index steps = repeating ? Steps * repeats_in(job.pairs - first, Steps * lanes) : Steps;
+    const Index steps = repeating ? smaller((job.pairs - first) / lanes, capacity) : Steps;
     // Calls `visit(step)` with the first step of each repeat.
     const auto for_each_repeat = [&](const auto& visit) ROPEKIT_LAMBDA {
       Index step = 0;
@@ -151,7 +154,7 @@ class RotationLoop {
       if constexpr (holds_coarse)
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
       for (Index tokens = job.count.tokens;; cos += row_stride) {
-        Factors rows[repeating ? most_repeats * Steps : Steps];
+        Factors rows[capacity];
         const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
         for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
           Factors row[Steps];
@@ -169,18 +172,23 @@ class RotationLoop {
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { order_as_heads(row[step]); });
           if constexpr (normed) {
             const auto placed = place(opaque(weights), gap * size_of<Real>);
-            repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, pair_at(step))); });
+            repeat<Steps>([&](Index step)
+                              ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, at * lanes + pair_at(step))); });
           }
           repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
         });
 
         Index left = heads;
         do {
+          const V norm = L::fill(normed ? *norms++ : shared_norm);
           for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+            if (L::tuning.cached.prefetch_bytes != 0 && ROPEKIT_UNLIKELY(ahead != 0))
+              prefetch_steps(from, at, gap * from_step, ahead);
             turn_head({place(from + at * lanes * from_step, gap * from_step),
-                       place(to + at * lanes * to_step, gap * to_step), L::fill(normed ? *norms++ : shared_norm),
-                       across ? place(weights, gap * size_of<Real>) : Two<const Byte*>{}},
-                      rows + at, last, ahead);
+                       place(to + at * lanes * to_step, gap * to_step), norm,
+                       across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
+                              : Two<const Byte*>{}},
+                      rows + at, last);
           });
           from = advanced(from, from_stride);
           to = advanced(to, to_stride);
@@ -200,11 +208,19 @@ class RotationLoop {
     return {first, split ? opaque(first + gap_bytes) : first};
   }
 
-  ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last, Index ahead) {
-    if (L::tuning.cached.prefetch_bytes != 0 && ROPEKIT_UNLIKELY(ahead != 0)) {
-      prefetch<Steps * lanes * from_step>(head.from.first, ahead);
-      if constexpr (split) prefetch<Steps * lanes * from_step>(head.from.second, ahead);
+  // Memory answers quickest in the order of addresses, so repeats ask in that order and not in the one that they read.
+  ROPEKIT_INLINE static void prefetch_steps(const Byte* head, Index step, [[maybe_unused]] Index gap_bytes,
+                                            Index ahead) {
+    constexpr Index step_bytes = 2 * lanes * size_of<From>;
+    if constexpr (split && !repeating) {
+      prefetch<Steps * step_bytes / 2>(head, ahead);
+      prefetch<Steps * step_bytes / 2>(head + gap_bytes, ahead);
+    } else {
+      prefetch<Steps * step_bytes>(head, ahead + step * step_bytes);
     }
+  }
+
+  ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last) {
     [[maybe_unused]] Two<V> end, seconds[Steps / 2 + 1];
     // The overlapping step reads just before its neighbour writes.
     const auto read_end = [&]() ROPEKIT_LAMBDA {

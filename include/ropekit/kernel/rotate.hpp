@@ -60,9 +60,9 @@ struct LoopTable {
 };
 
 // Whether `Rotator` covers a span of this many bytes of cos in one pass.
-inline bool takes_one_pass(Index half_row, Index vector_bytes) {
-  return half_row <= (vector_bytes >= 32 ? 6 : 2) * vector_bytes || half_row == 4 * vector_bytes ||
-         half_row == 8 * vector_bytes;
+inline bool takes_one_pass(Index half_row, const Tuning& tuning) {
+  const Index vector = tuning.vector_bytes, longest = tuning.repeats ? repeated_row_bytes / 2 : 8 * vector;
+  return half_row <= (vector >= 32 ? 6 : 2) * vector || ((half_row & (4 * vector - 1)) == 0 && half_row <= longest);
 }
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
@@ -122,13 +122,15 @@ struct Rotator {
 
  private:
   // Eight steps of a row overflow 16 registers, but filling a destination in one pass gains more than that loses.
-  static constexpr Index most_steps = Form == RowForm::PerPair ? 8 : 4;
+  // The other forms have twice the row, so four steps are all that 32 registers hold.
+  template <class L>
+  static constexpr Index most_steps = Form == RowForm::PerPair || L::registers == 16 ? 8 : 4;
 
-  // Returns how many pairs its steps hold.
+  // Returns the most pairs that it takes.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
   ROPEKIT_INLINE static Index pass(const Rotation<Real>* job, Index first) {
     L::template enter<Rotate<From, To, Kind, Form, Steps, Fits>>(job, first);
-    return Steps * lanes_of<L, Real>;
+    return RotationLoop<L, From, To, Kind, Form, Steps, Fits>::capacity * lanes_of<L, Real>;
   }
 
   // Takes as many steps at a time as it can, but never leaves less than one for the last pass.
@@ -142,7 +144,7 @@ struct Rotator {
     }
     for (Index left = job->pairs; left > 0; left = job->pairs - first) {
       // Each kind of pass costs code, so a layer has those that finish the spans of models: 72, 80, 96, 112, 160, 192.
-      if constexpr (lanes >= 8 && most_steps == 8) {
+      if constexpr (lanes >= 8 && most_steps<L> == 8) {
         if (left > 5 * lanes && left <= 6 * lanes) return void(pass<L, 6, Fit::Overlapping>(job, first));
         if (left > 4 * lanes && left <= 5 * lanes) return void(pass<L, 5, Fit::Overlapping>(job, first));
       }
@@ -156,15 +158,16 @@ struct Rotator {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
-      // Several passes skip through memory, which slows a tensor that is large enough to be prefetched.
-      if constexpr (L::path == Path::Portable && Form == RowForm::PerPair) {
-        if (left > 8 * lanes && left % (8 * lanes) == 0 && job->prefetch_bytes != 0 && job->count.heads > 1) {
-          first += pass<L, 8, Fit::Repeating>(job, first) * repeats_in(left, 8 * lanes);
+      // Several passes skip through memory, which is slow for any more than a decode step's heads.
+      if constexpr (L::tuning.repeats) {
+        if (left > 8 * lanes && left % (4 * lanes) == 0 &&
+            (job->prefetch_bytes != 0 || (job->starts_end - job->starts) * job->count.tokens * job->count.heads > 32)) {
+          first += pass<L, 4, Fit::Repeating>(job, first);
           continue;
         }
       }
-      if (fits(most_steps)) {
-        first += pass<L, most_steps>(job, first);
+      if (fits(most_steps<L>)) {
+        first += pass<L, most_steps<L>>(job, first);
       } else if (fits(4)) {
         first += pass<L, 4>(job, first);
       } else {
@@ -179,7 +182,7 @@ struct Rotator {
     constexpr Index steps = Pairs / lanes_of<L, Real>;
     Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
     slot = {cover<L>, cover<L>, nullptr};
-    if constexpr (steps > 0 && steps <= most_steps && Form != RowForm::PerElement && L::path != Path::Portable) {
+    if constexpr (steps > 0 && steps <= most_steps<L> && Form != RowForm::PerElement && L::path != Path::Portable) {
       if constexpr (steps <= 4 || L::registers == 16)  // Elsewhere it gains too little for its code.
         slot.with_coarse = L::template enter<Rotate<From, To, Kind, Form, steps, Fit::WholeSpan>>;
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;

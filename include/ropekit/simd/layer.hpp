@@ -56,6 +56,8 @@ struct Tuning {
   };
   Index vector_bytes;
   Walk cached, streaming;
+  // A row too long for the registers waits on the stack, so that each head is still read once and in order.
+  bool repeats = false;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.

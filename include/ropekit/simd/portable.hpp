@@ -48,7 +48,7 @@ struct Portable {
 
   static constexpr Path path = Path::Portable;
   static bool runs_here() { return true; }
-  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}};
+  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, true};
   // How many vectors fit in registers.
   static constexpr Index registers = 16;
   // The layer that takes a span shorter than this one's vectors.
