@@ -23,6 +23,7 @@ inline bool check_magnitudes(Status& status, const double* frequencies, Index co
   };
   Index signs = 0, j = 0;
   for (; j + 8 <= count; j += 8) {
+    frequencies = opaque(frequencies);  // Or Clang vectorises the outer loop too, at great length.
     for (Index i = 0; i < 8; ++i) signs |= excess(j + i);
   }
   for (j = signs < 0 ? 0 : j; j < count; ++j) {

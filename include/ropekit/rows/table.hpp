@@ -53,6 +53,7 @@ class Table {
         span.gain, span.axes,  span.spatial};
     const ComputedRows<Real> computed(span, best_path());
     Byte* out = bytes_of(lines_.data());
+    std::memset(out, 0, static_cast<std::size_t>(bytes()));
     for (Index row = 0; row < fine + coarse_count(max_position); ++row, out += row_bytes()) {
       computed.write(SameForAll<Index>{row < fine ? row : (row - fine) * fine_rows}, 0, out);
     }
@@ -91,6 +92,7 @@ class Table {
  private:
   struct alignas(widest_vector) Line {
     Byte bytes[widest_vector];
+    Line() {}  // NOLINT(modernize-use-equals-default): with that, GCC would zero the table a slow line at a time.
   };
 
   // Writes a row that takes each pair from its own axis's row.
