@@ -115,6 +115,7 @@ class RotationLoop {
 
   // The pass starts at pair `first`.
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
+    if constexpr (size_of<V> > 16 && 2 * Steps + 4 > L::registers) align_stack<size_of<V>>();
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
     const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
     // From past a token's last head to the next token's first. With one head or token, its stride may be anything.
@@ -158,14 +159,16 @@ class RotationLoop {
         const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
         for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
           Factors row[Steps];
-          repeat<Steps>([&](Index step)
-                            ROPEKIT_LAMBDA { row[step] = load_factors(cos, sin, at * lanes + pair_at(step), gap); });
-          if (ROPEKIT_LIKELY(has_coarse)) {
+          // Each step is finished before the next is loaded, or a row that fills the registers would overflow them.
+          const auto load_row = [&](bool adds_coarse) ROPEKIT_LAMBDA {
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA {
-              row[step].of[0] =
-                  add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(at * lanes + pair_at(step)));
+              const Index pair = at * lanes + pair_at(step);
+              row[step] = load_factors(cos, sin, pair, gap);
+              if (adds_coarse)
+                row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(pair));
             });
-          }
+          };
+          ROPEKIT_LIKELY(has_coarse) ? load_row(true) : load_row(false);
           if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
           if constexpr (!per_element && !split && Source::reorders)

@@ -76,6 +76,15 @@ ROPEKIT_INLINE Pointer opaque(Pointer address) {
   return address;
 }
 
+// For a function that spills wide vectors, which Clang would otherwise lay across cache lines.
+template <Index Bytes>
+ROPEKIT_INLINE void align_stack() {
+#if defined(ROPEKIT_GNU) && defined(__clang__)
+  alignas(Bytes) Byte anchor;
+  __asm__ volatile("" : "=m"(anchor));
+#endif
+}
+
 // An address that need not be ours, and that the compiler will not work out again in some costlier way.
 template <class Pointer>
 ROPEKIT_INLINE Pointer advanced(Pointer address, Index bytes) {
