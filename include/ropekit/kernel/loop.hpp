@@ -90,6 +90,10 @@ class RotationLoop {
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
                                        compiles<SwapsPairs, L, V> && 4 * Steps + 6 <= L::registers;
+  // A format that unzips with no shuffle can take two steps of a split span as their even and their odd pairs, if the
+  // row is shuffled to match. That pays on AVX2 and the portable layer.
+  static constexpr bool by_parity =
+      split && !across && !Source::reorders && !Destination::reorders && L::registers == 16;
   static constexpr bool holds_coarse =
       !per_element && !one_token && !repeating && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
   // Whole cache lines are stored quickest in the order of their addresses, so each `b` waits in a register.
@@ -178,6 +182,8 @@ class RotationLoop {
             repeat<Steps>([&](Index step)
                               ROPEKIT_LAMBDA { weigh(row[step], load<Real>(placed, at * lanes + pair_at(step))); });
           }
+          if constexpr (by_parity)
+            repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA { order_by_parity(row[2 * i], row[2 * i + 1]); });
           repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
         });
 
@@ -230,7 +236,7 @@ class RotationLoop {
       if constexpr (overlaps) end = turn(head, last, load<From>(head.from, last), row[in_line]);
     };
     const auto store_seconds = [&](Index i) ROPEKIT_LAMBDA {
-      Destination::store_two(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
+      store_steps(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
     };
 
     // Two steps at a time, since formats move two neighbouring vectors faster than they move one and then the other.
@@ -238,11 +244,10 @@ class RotationLoop {
       const Index pair = 2 * i * lanes;
       if (2 * i + 2 == in_line) read_end();
       if constexpr (split) {
-        Two<V> a = Source::load_two(head.from.first + pair * from_step),
-               b = Source::load_two(head.from.second + pair * from_step);
+        Two<V> a = load_steps(head.from.first + pair * from_step), b = load_steps(head.from.second + pair * from_step);
         Two<V> low = turn(head, pair, {a.first, b.first}, row[2 * i]),
                high = turn(head, pair + lanes, {a.second, b.second}, row[2 * i + 1]);
-        Destination::store_two(head.to.first + pair * to_step, low.first, high.first);
+        store_steps(head.to.first + pair * to_step, low.first, high.first);
         seconds[i] = {low.second, high.second};
         if constexpr (!holds_seconds) store_seconds(i);
       } else {
@@ -285,6 +290,16 @@ class RotationLoop {
     const Angles<V>&for_a = factors.of[0], &for_b = factors.of[same_for_both ? 0 : 1];
     return {L::mul_sub(x.second, for_a.sin, L::mul(x.first, for_a.cos)),
             L::mul_add(x.first, for_b.sin, L::mul(x.second, for_b.cos))};
+  }
+
+  // Two neighbouring steps of one half of a split span.
+  ROPEKIT_INLINE static Two<V> load_steps(const Byte* from) {
+    if constexpr (by_parity) return Source::load_unzipped(from);
+    return Source::load_two(from);
+  }
+  ROPEKIT_INLINE static void store_steps(Byte* to, const V& first, const V& second) {
+    if constexpr (by_parity) return Destination::store_zipped(to, first, second);
+    Destination::store_two(to, first, second);
   }
 
   // One step's `a` and `b`, or its two zipped vectors.
@@ -346,6 +361,15 @@ class RotationLoop {
     } else {
       factors.of[0] = {reordered<L, false, true>(angles.cos), reordered<L, false, true>(angles.sin)};
     }
+  }
+
+  // Turns two neighbouring steps of the row into their even and their odd pairs.
+  ROPEKIT_INLINE static void order_by_parity(Factors& first, Factors& second) {
+    repeat<same_for_both ? 1 : 2>([&](Index i) ROPEKIT_LAMBDA {
+      const Two<V> cos = L::unzip(first.of[i].cos, second.of[i].cos), sin = L::unzip(first.of[i].sin, second.of[i].sin);
+      first.of[i] = {reordered<L, true, false>(cos.first), reordered<L, true, false>(sin.first)};
+      second.of[i] = {reordered<L, true, false>(cos.second), reordered<L, true, false>(sin.second)};
+    });
   }
 
   ROPEKIT_INLINE static void weigh(Factors& factors, const Two<V>& weights) {
