@@ -76,11 +76,20 @@ ROPEKIT_INLINE bool streams(const Workload& work) {
   return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
 }
 
+// A source and a destination fill the caches at half that size.
+ROPEKIT_INLINE bool fills_memory(const Workload& work) {
+  return work.copies && work.tokens * work.heads * work.head_bytes >= streaming_bytes / 2;
+}
+
+// Whether the order should suit memory, and not the caches. A copy with heads first has twice the streams.
+ROPEKIT_INLINE bool walks_memory(const Workload& work) {
+  return streams(work) || (fills_memory(work) && work.reads_heads_first && work.writes_heads_first);
+}
+
 // How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
 // it is filled nearly in order.
 ROPEKIT_INLINE Index room_for_passes(const Workload& work) {
-  const bool fills_memory = work.copies && work.tokens * work.heads * work.head_bytes >= streaming_bytes / 2;
-  return larger((fills_memory ? 4096 : small_bytes) / work.head_bytes, 1);
+  return larger((fills_memory(work) ? 4096 : small_bytes) / work.head_bytes, 1);
 }
 
 // The same plan with chunks of at most `room` heads.
@@ -95,9 +104,10 @@ ROPEKIT_INLINE Plan within_room(Plan plan, Index room) {
 ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk, Index bytes) {
   if (walk.many_streams) return {32, smaller(work.heads, 8), bytes > near_bytes ? 512 : 0};
   const Index heads = smaller(work.heads, smaller(larger(walk.lockstep_bytes / work.head_bytes, 2), 8));
-  if (streams(work)) {
+  if (walks_memory(work)) {
     // Memory likes long stretches. A source with tokens first has them only if few tokens go at a time.
-    const Index abreast = work.copies && work.writes_heads_first ? 2 : heads;
+    const Index abreast =
+        work.copies && work.writes_heads_first ? smaller(heads, work.head_bytes > 256 ? 2 : 4) : heads;
     // The streams share the distance ahead, since theirs may all fall in the same few sets of the cache.
     if (work.reads_heads_first) return {512, abreast, walk.prefetch_bytes / (work.copies ? 4 : heads)};
     return {8, abreast, walk.prefetch_bytes == 0 ? 0 : wrapping_product(8, work.token_bytes)};
@@ -113,8 +123,10 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
 
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
-  const Tuning::Walk& walk = streams(work) ? tuning.streaming : tuning.cached;
-  const bool prefetches = bytes > (work.copies && work.heads > 1 ? small_bytes : near_bytes);
+  const Tuning::Walk& walk = walks_memory(work) ? tuning.streaming : tuning.cached;
+  // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work.
+  const bool prefetches =
+      bytes > (work.copies && work.heads > 1 && tuning.vector_bytes > 16 ? small_bytes : near_bytes);
   const Plan plan = (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
                         ? lockstep_plan(work, walk, bytes)
                         : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
