@@ -96,6 +96,10 @@ class RotationLoop {
       split && !across && !Source::reorders && !Destination::reorders && L::registers == 16;
   static constexpr bool holds_coarse =
       !per_element && !one_token && !repeating && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
+  // One step at a time leaves more of the row in scarce registers. Wider vectors may straddle cache lines, and then
+  // gain more from storing neighbours together.
+  static constexpr bool singly =
+      split && std::is_same_v<From, Real> && std::is_same_v<To, Real> && L::path == Path::Portable;
   // Whole cache lines are stored quickest in the order of their addresses, so each `b` waits in a register.
   static constexpr bool holds_seconds = split && size_of<V> == widest_vector;
 
@@ -243,7 +247,10 @@ class RotationLoop {
     repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA {
       const Index pair = 2 * i * lanes;
       if (2 * i + 2 == in_line) read_end();
-      if constexpr (split) {
+      if constexpr (singly) {
+        store(head.to, pair, turn(head, pair, load<From>(head.from, pair), row[2 * i]));
+        store(head.to, pair + lanes, turn(head, pair + lanes, load<From>(head.from, pair + lanes), row[2 * i + 1]));
+      } else if constexpr (split) {
         Two<V> a = load_steps(head.from.first + pair * from_step), b = load_steps(head.from.second + pair * from_step);
         Two<V> low = turn(head, pair, {a.first, b.first}, row[2 * i]),
                high = turn(head, pair + lanes, {a.second, b.second}, row[2 * i + 1]);
