@@ -166,6 +166,11 @@ class RotationLoop {
         Factors rows[capacity];
         const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
         for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+          // The processor cannot guess where listed rows lie, and a long token keeps it from reading ahead to them.
+          if constexpr (repeating || (Steps == 8 && Fits == Fit::WholeSpan)) {
+            if (ROPEKIT_UNLIKELY(job.starts_end - start > 2))
+              prefetch<2 * Steps * size_of<V>>(start[2].cos, 2 * at * size_of<V>);
+          }
           Factors row[Steps];
           // Each step is finished before the next is loaded, or a row that fills the registers would overflow them.
           const auto load_row = [&](bool adds_coarse) ROPEKIT_LAMBDA {
