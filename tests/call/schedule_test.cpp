@@ -100,7 +100,7 @@ TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nea
   CHECK(plan(2 * small_bytes, true) == std::pair<Index, Index>{4, 0});
   CHECK(plan(2 * near_bytes, true) == std::pair<Index, Index>{4, 256});
   CHECK(plan(2 * near_bytes, false) == std::pair<Index, Index>{8, 256});
-  CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 1024});
+  CHECK(plan(streaming_bytes, true) == std::pair<Index, Index>{2, 512});
   CHECK(plan(streaming_bytes, false) == std::pair<Index, Index>{8, 1024});
 }
 
@@ -114,6 +114,20 @@ TEST_CASE("where memory serves many streams, more heads go in lockstep, and toke
   const Workload tokens_first{bytes / 8192, 16, 512, 8192, false, false, false, 0};
   CHECK(plan_for(tokens_first, with_many_streams).heads == 16);
   CHECK(plan_for(tokens_first, with_many_streams).prefetch_bytes == plan_for(tokens_first, tuning).prefetch_bytes);
+}
+
+TEST_CASE("a copy with heads first takes a few long streams once it and its source fill the caches") {
+  constexpr Tuning in_cache_only{32, with_many_streams.cached, {2048, 1024}};
+  const auto plan = [&](Index bytes, Index head_bytes, bool reads_heads_first) {
+    const Plan made = plan_for({bytes / 16 / head_bytes, 16, head_bytes, head_bytes, reads_heads_first, true, true, 0},
+                               in_cache_only);
+    return std::vector{made.tokens, made.heads};
+  };
+  CHECK(plan(streaming_bytes / 4, 512, true) == std::vector<Index>{32, 8});
+  CHECK(plan(streaming_bytes / 2, 512, true) == std::vector<Index>{512, 2});
+  CHECK(plan(streaming_bytes / 2, 256, true) == std::vector<Index>{512, 4});
+  CHECK(plan(streaming_bytes / 2, 512, false) == std::vector<Index>{32, 8});
+  CHECK(plan(streaming_bytes, 512, false) == std::vector<Index>{8, 2});
 }
 
 TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens that it reads next") {
