@@ -20,7 +20,12 @@ struct RotateHead {
     const RowStart start{cos, coarse};
     job.starts = &start;
     job.scales = *scales;
-    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
+    job.span_pairs = Steps * lanes_of<L, Real>;
+    // No other head wants the row, so one that would overflow the registers is taken in parts.
+    constexpr Index part = 2 * Steps + 4 <= L::registers ? Steps : 4;
+    repeat<Steps / part>([&](Index i) ROPEKIT_LAMBDA {
+      RotationLoop<L, From, To, Kind, RowForm::PerPair, part, Fit::OneToken>::run(job, i * part * lanes_of<L, Real>);
+    });
   }
 };
 
@@ -36,7 +41,7 @@ class PreparedCall {
   // A caller's table is read afresh each time, since they may refill it.
   static constexpr bool may_look_up = is_direct && Rows::may_all_lie_ready,
                         may_keep_row = is_direct && Rows::is_rotation;
-  static constexpr Index most_steps = 8;
+  static constexpr Index most_steps = 16, widest_pairs = 128;
 
  public:
   explicit PreparedCall(const Call<Kind, Rows, Q, None>& call) : call_(call) {
@@ -77,7 +82,7 @@ class PreparedCall {
     on_layer<To>(geometry.path, [&](auto layer) {
       choose_if<decltype(layer), 32>(loop);
       choose_if<decltype(layer), 64>(loop);
-      choose_if<decltype(layer), 128>(loop);
+      choose_if<decltype(layer), widest_pairs>(loop);
     });
     if (loop == nullptr) return;
     scales_ = pipeline.turner().scales(false);
@@ -119,7 +124,7 @@ class PreparedCall {
   Call<Kind, Rows, Q, None> call_;
   Loop *with_kept_row_ = nullptr, *with_look_up_ = nullptr;
   Scales<Real> scales_{};
-  alignas(widest_vector) Byte row_[may_keep_row ? 2 * most_steps * widest_vector : 1] = {};
+  alignas(widest_vector) Byte row_[may_keep_row ? 2 * half_row_bytes<Real>(widest_pairs) : 1] = {};
 };
 
 }  // namespace detail

@@ -31,7 +31,7 @@ struct Rotation {
   HeadCount count;
   Index pairs, span_pairs;  // How many pairs turn, and how many the span has. They differ only for a section of one.
   // Each start serves the next `count.tokens` tokens, whose rows lie `row_stride` apart. Most runs have one, and
-  // `Fit::WholeToken` needs no end.
+  // `Fit::OneToken` needs no end.
   const RowStart *starts, *starts_end;
   Index to_sin, row_stride;
   Scales<Real> scales;
@@ -53,8 +53,9 @@ enum class Fit {
   // They are all of it, and the rows have a coarse row. Most distances are then constants, so the rest fit in
   // registers; reading even one from memory for each token slows a single head by a quarter.
   WholeSpan,
-  // The same for one token, which may lack a coarse row.
-  WholeToken,
+  // For one token, whose job is made where the loop is inlined, so that its distances are constants too. They follow
+  // each other, and the row is laid out as ours are but may lack a coarse row.
+  OneToken,
   // They follow each other, anywhere in it.
   InLine,
   // If the pairs end within the last one, it moves back to end with them. It overlaps the step before and writes some
@@ -85,7 +86,8 @@ class RotationLoop {
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
-  static constexpr bool one_token = Fits == Fit::WholeToken, whole = one_token || Fits == Fit::WholeSpan;
+  static constexpr bool one_token = Fits == Fit::OneToken, whole = Fits == Fit::WholeSpan;
+  static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, repeating = Fits == Fit::Repeating;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
@@ -130,14 +132,14 @@ class RotationLoop {
     const Index from_skip = wrapping_difference(job.from.token_stride, wrapping_product(heads, from_stride));
     const Index to_skip = wrapping_difference(job.to.token_stride, wrapping_product(heads, to_stride));
     const Index row_stride = job.row_stride, ahead = job.prefetch_bytes;
-    const Index to_sin = whole ? half_row_bytes<Real>(Steps * lanes) : job.to_sin;
     // In a split span, `b` lies this many elements after `a`.
     const Index gap = whole ? Steps * lanes : job.span_pairs;
+    const Index to_sin = knows_distances ? half_row_bytes<Real>(gap) : job.to_sin;
     const Index last = (overlaps ? smaller(job.pairs - first, Steps * lanes) : Steps * lanes) - lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
     // One register serves for the flag and for finding the scales.
     const Scales<Real>* scales = one_token ? nullptr : opaque(job.scales.needed ? &job.scales : nullptr);
-    const bool has_coarse = Fits == Fit::WholeSpan || (!per_element && job.starts->coarse != nullptr);
+    const bool has_coarse = whole || (!per_element && job.starts->coarse != nullptr);
     if constexpr (whole) first = 0;
     const Index steps = repeating ? smaller((job.pairs - first) / lanes, capacity) : Steps;
     // Calls `visit(step)` with the first step of each repeat.
@@ -164,10 +166,10 @@ class RotationLoop {
         repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
       for (Index tokens = job.count.tokens;; cos += row_stride) {
         Factors rows[capacity];
-        const Byte* sin = whole ? cos + to_sin : opaque(cos + to_sin);
+        const Byte* sin = knows_distances ? cos + to_sin : opaque(cos + to_sin);
         for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
           // The processor cannot guess where listed rows lie, and a long token keeps it from reading ahead to them.
-          if constexpr (repeating || (Steps == 8 && Fits == Fit::WholeSpan)) {
+          if constexpr (repeating || (whole && Steps == 8)) {
             if (ROPEKIT_UNLIKELY(job.starts_end - start > 2))
               prefetch<2 * Steps * size_of<V>>(start[2].cos, 2 * at * size_of<V>);
           }
@@ -222,7 +224,7 @@ class RotationLoop {
  private:
   template <class Pointer>
   ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
-    if constexpr (whole) return {first, first + gap_bytes};
+    if constexpr (knows_distances) return {first, first + gap_bytes};
     return {first, split ? opaque(first + gap_bytes) : first};
   }
 

@@ -25,10 +25,11 @@ struct RotateToken {
     job.from = {from, bytes_in<From>(stride), 0};
     job.to = {to, bytes_in<To>(stride), 0};
     job.count = {1, heads};
+    job.span_pairs = Steps * lanes_of<L, Real>;
     const RowStart start{cos, coarse};
     job.starts = &start;
     job.scales = {cos_scale, sin_scale, !is_one(cos_scale) || !is_one(sin_scale)};
-    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::WholeToken>::run(job, 0);
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::OneToken>::run(job, 0);
   }
 };
 
