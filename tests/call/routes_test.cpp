@@ -125,6 +125,20 @@ TEST_CASE("a prepared token keeps its row, whatever made it") {
   });
 }
 
+TEMPLATE_TEST_CASE("prepared heads of the other types have the bits of the whole call", "", double, bfloat16) {
+  const Index width = GENERATE(64, 128, 256), seq = GENERATE(1, 3);
+  for (const Path path : supported_paths()) {
+    for (const RopeKind kind : both_kinds) {
+      CAPTURE(width, seq, name(path), kind);
+      const RotaryEmbedding<TestType> rope(config_of(width, kind, 1100, path));
+      auto whole = Random(2).values<TestType>(seq * 2 * width), by_head = whole;
+      rope.apply(tokens_first(whole, seq, 2, width), starting_at(1023));
+      for_each_head(Shape{1, 2, seq, width}, rope.prepare(tokens_first(by_head, seq, 2, width), starting_at(1023)));
+      CHECK(same_bits(by_head, whole));
+    }
+  }
+}
+
 TEST_CASE("a copy of a prepared token outlives the original") {
   const RotaryEmbedding<float> rope(config_of(64, RopeKind::SplitHalf));
   Floats x = Random(9).values<float>(64), wanted = x, other = x;

@@ -77,8 +77,8 @@ TEST_CASE("a norm across heads takes any total width") {
 }
 
 TEST_CASE("each of many heads gets its own norm, and one too large for float sums is found among them") {
-  const auto [heads, seq, width] =
-      GENERATE(table<Index, Index, Index>({{1, 1, 64}, {3, 7, 72}, {17, 2, 128}, {70, 1, 32}}));
+  const auto [heads, seq, width] = GENERATE(
+      table<Index, Index, Index>({{1, 1, 64}, {3, 7, 72}, {17, 2, 128}, {70, 1, 32}, {40, 1, 256}, {35, 2, 192}}));
   Random random(2);
   Trial trial(random, GENERATE(from_range(supported_paths())));
   trial.config = config_of(width, heads % 2 == 0 ? RopeKind::SplitHalf : RopeKind::Interleaved, 8, *trial.config.path);
