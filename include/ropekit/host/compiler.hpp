@@ -6,6 +6,7 @@
 #define ROPEKIT_INLINE __attribute__((always_inline)) inline
 #define ROPEKIT_LAMBDA __attribute__((always_inline))
 #define ROPEKIT_NOINLINE __attribute__((noinline))
+// Only for what a successful call can avoid: GCC optimises for size all that must follow it, in the user's code too.
 #define ROPEKIT_COLD __attribute__((cold, noinline))
 #define ROPEKIT_FLATTEN __attribute__((flatten, noinline))
 #define ROPEKIT_TARGET(features) __attribute__((target(features)))

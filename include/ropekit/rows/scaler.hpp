@@ -34,7 +34,7 @@ inline bool check_magnitudes(Status& status, const double* frequencies, Index co
   return true;
 }
 
-inline bool check_axes(Status& status, const FrequencySpan& span) {
+ROPEKIT_NOINLINE inline bool check_axes(Status& status, const FrequencySpan& span) {
   if (span.axes < 1 || span.axes > max_axes || (span.axes > 1 && span.axis_of_pair == nullptr)) {
     return refuse(status, "axes is {}; it must be 1, or up to {} with an axis for each pair", span.axes, max_axes);
   }
@@ -164,7 +164,7 @@ struct Scaler {
     return (*this)(LinearScaling{part.factor});
   }
 
-  bool operator()(const DivisorScaling& scaling) const {
+  ROPEKIT_COLD bool operator()(const DivisorScaling& scaling) const {
     return divisors("divisors", scaling.divisors) && divide(scaling.divisors);
   }
 
@@ -244,7 +244,8 @@ struct Scaler {
 };
 
 // `out` has room for a frequency per pair of a config that passed check_span.
-ROPEKIT_COLD inline bool compute_frequencies(Status& status, const Config& config, double* out, FrequencySpan& span) {
+ROPEKIT_NOINLINE inline bool compute_frequencies(Status& status, const Config& config, double* out,
+                                                 FrequencySpan& span) {
   const Index pairs = rotary_dim_of(config) / 2;
   const Axes& axes = config.axes;
   span = {out, pairs, config.gain, axes.of_pair.empty() ? nullptr : axes.of_pair.data(), axes.count, axes.spatial};

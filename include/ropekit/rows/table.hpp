@@ -40,7 +40,7 @@ class Table {
 
   Table() = default;
   // The gain stays out of the rows, so that a shift can use them too.
-  ROPEKIT_COLD Table(const FrequencySpan& span, Index max_position, Path path)
+  ROPEKIT_NOINLINE Table(const FrequencySpan& span, Index max_position, Path path)
       : lines_(static_cast<std::size_t>(bytes_for(span.pairs, max_position, span.axes) / size_of<Line>)),
         half_row_(half_row_bytes<Real>(span.pairs)),
         coarse_(row_bytes() * fine_count(max_position)),
