@@ -78,9 +78,11 @@ struct Pipeline {
       work.room = room_for_passes(work);
     }
     if constexpr (may_stream) {
-      // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it.
+      // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it
+      // unless they are scattered.
       const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
-      streaming = streams(work) && !rounds_slowly && suits_streaming();
+      const bool scatters = work.reads_heads_first && !work.writes_heads_first;
+      streaming = streams(work) && (!rounds_slowly || scatters) && suits_streaming();
       if (streaming) work.room = 0;
     }
     plan = plan_for(work, tuning);

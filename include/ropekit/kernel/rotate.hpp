@@ -60,10 +60,11 @@ struct LoopTable {
   Loops<Real> at[path_count * slots_per_path];
 };
 
-// Whether `Rotator` covers a span of this many bytes of cos in one pass.
+// Whether `Rotator` covers a span of this many bytes of cos in one pass, wherever that matters.
 inline bool takes_one_pass(Index half_row, const Tuning& tuning) {
-  const Index vector = tuning.vector_bytes, longest = tuning.repeats ? repeated_row_bytes / 2 : 8 * vector;
-  return half_row <= (vector >= 32 ? 6 : 2) * vector || ((half_row & (4 * vector - 1)) == 0 && half_row <= longest);
+  const Index vector = tuning.vector_bytes, repeated = tuning.repeated_steps * vector;
+  return half_row <= (vector >= 32 ? 6 : 2) * vector || half_row == 4 * vector || half_row == 8 * vector ||
+         (repeated != 0 && half_row % repeated == 0 && half_row <= repeated_row_bytes / 2);
 }
 
 // All that `rotate_padded` needs to know of a rotation's template arguments, so that one copy of it serves them all.
@@ -134,6 +135,14 @@ struct Rotator {
     return RotationLoop<L, From, To, Kind, Form, Steps, Fits>::capacity * lanes_of<L, Real>;
   }
 
+  // Several passes skip through memory. Narrow vectors feel that only in a tensor that is large enough to be
+  // prefetched, and wider ones in any more than a decode step's heads.
+  template <class L>
+  ROPEKIT_INLINE static bool gains_from_order(const Rotation<Real>& job) {
+    const Index heads = (job.starts_end - job.starts) * job.count.tokens * job.count.heads;
+    return job.prefetch_bytes != 0 || (L::tuning.vector_bytes > 16 && heads > 32);
+  }
+
   // Takes as many steps at a time as it can, but never leaves less than one for the last pass.
   template <class L>
   ROPEKIT_NOINLINE static void cover(const Rotation<Real>* job, Index first) {
@@ -159,11 +168,9 @@ struct Rotator {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
-      // Several passes skip through memory, which is slow for any more than a decode step's heads.
-      if constexpr (L::tuning.repeats) {
-        if (left > 8 * lanes && left % (4 * lanes) == 0 &&
-            (job->prefetch_bytes != 0 || (job->starts_end - job->starts) * job->count.tokens * job->count.heads > 32)) {
-          first += pass<L, 4, Fit::Repeating>(job, first);
+      if constexpr (constexpr Index steps = L::tuning.repeated_steps; steps != 0) {
+        if (left > 8 * lanes && left % (steps * lanes) == 0 && gains_from_order<L>(*job)) {
+          first += pass<L, steps, Fit::Repeating>(job, first);
           continue;
         }
       }

@@ -56,8 +56,9 @@ struct Tuning {
   };
   Index vector_bytes;
   Walk cached, streaming;
-  // A row too long for the registers waits on the stack, so that each head is still read once and in order.
-  bool repeats = false;
+  // If not 0, a row too long for the registers may wait on the stack and be used this many steps at a time, a power of
+  // two. Each head is then still read once and in order.
+  Index repeated_steps = 0;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.

@@ -48,7 +48,11 @@ struct Portable {
 
   static constexpr Path path = Path::Portable;
   static bool runs_here() { return true; }
-  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, true};
+#ifdef __wasm__  // Each turn of a loop costs more there.
+  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, 8};
+#else
+  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, 4};
+#endif
   // How many vectors fit in registers.
   static constexpr Index registers = 16;
   // The layer that takes a span shorter than this one's vectors.
