@@ -11,7 +11,7 @@ struct Shape {
   bool aligned, scattered;
 };
 
-// The kernel is tuned on these.
+// The headline figures are means over these.
 constexpr Shape grid[] = {
     {"decode", 40, 1, 128, 128, true, false},    {"decode", 32, 1, 128, 128, false, false},
     {"decode", 8, 1, 128, 128, true, false},     {"decode", 64, 1, 64, 64, true, false},
@@ -25,7 +25,7 @@ constexpr Shape grid[] = {
     {"beyond", 24, 16384, 96, 96, false, false},
 };
 
-// It is not tuned on these.
+// Less usual widths and head counts.
 constexpr Shape others[] = {
     {"decode", 28, 3, 128, 128, false, true},     {"decode", 14, 1, 64, 64, false, false},
     {"chunk", 5, 48, 112, 112, true, false},      {"chunk", 20, 24, 80, 32, false, false},

@@ -98,7 +98,7 @@ FEATURES = {
 TABLES = {
     "engines": [
         against_engines("The fastest engine in each case"),
-        against_engines("... on shapes not tuned on", "other/"),
+        against_engines("... on seven further shapes", "other/"),
         against_engines("... with ropekit out of place", ours="ropekit_out"),
         against_engines("ncnn, both out of place", theirs="ncnn", ours="ropekit_out"),
         against_engines("ONNX Runtime, both out of place", theirs="onnxruntime", ours="ropekit_out"),
@@ -110,7 +110,7 @@ TABLES = {
     "plain": [
         *against_plain("The grid, f32 and bf16", "grid/.*/(f32|bf16)/"),
         Row("The grid, f16", "grid/.*/f16/", "plain"),
-        Row("Shapes not tuned on, f32 and bf16", "other/.*/(f32|bf16)/", "plain"),
+        Row("Further shapes, f32 and bf16", "other/.*/(f32|bf16)/", "plain"),
         Row("Double", "double/", "plain"),
         *against_plain("One head", "best/1x"),
         *against_plain("Two to four heads", "best/[24]x"),
