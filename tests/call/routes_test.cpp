@@ -209,6 +209,33 @@ TEMPLATE_TEST_CASE("wide heads that are prefetched have the same bits as each to
   }
 }
 
+TEMPLATE_TEST_CASE("a large copy of partly rotated heads has the bits of each token alone", "", float, float16) {
+  // The width, and the span's length and offset. Some stretches beside it are shorter than a vector, or end within one.
+  const auto [width, span, offset] =
+      GENERATE(table<Index, Index, Index>({{256, 64, 0}, {192, 64, 128}, {150, 128, 2}, {88, 32, 38}, {100, 96, 0}}));
+  const double scale = GENERATE(1.0, 0.5);
+  const Index heads = 3, seq = detail::near_bytes / (heads * width * 4) + 1;
+  const auto input = Random(3).values<float>(seq * heads * width);
+  const auto source = tokens_first(input, seq, heads, width);
+  const auto positions = Random(4).positions(seq, 0, 4999);
+  for (const Path path : supported_paths()) {
+    for (const RopeKind kind : both_kinds) {
+      CAPTURE(width, scale, name(path), kind);
+      Config config = config_of(width, kind, 5000, path);
+      config.rotary_dim = span;
+      config.rotary_offset = offset;
+      const RotaryEmbedding<float> rope(config);
+      std::vector<TestType> whole(input.size()), alone = whole;
+      rope.apply(source, into(heads_first(whole, heads, seq, width)), positions, Scale{scale});
+      for (Index token = 0; token < seq; ++token) {
+        rope.apply(source.slice_tokens(token, 1), into(heads_first(alone, heads, seq, width).slice_tokens(token, 1)),
+                   position_list(positions.data() + token, 1), Scale{scale});
+      }
+      CHECK(same_bits(whole, alone));
+    }
+  }
+}
+
 TEST_CASE("rows that are listed for unrelated positions give the bits of each token alone") {
   for_each_trial(12, [](Random& random, const Trial& trial) {
     const Shape shape{2, 3, 12000 / (3 * trial.config.head_dim) + 40, trial.config.head_dim};

@@ -71,16 +71,17 @@ TEST_CASE("a plan's chunks fit the room, cover each head once, and start each to
                         512,
                         random.flip(),
                         random.flip(),
-                        random.flip(),
-                        random.flip() ? 0 : random.between(1, 64)};
+                        random.flip()};
+    const Index room = random.flip() ? INT64_MAX : random.between(1, 64);
     CAPTURE(work.tokens, work.heads, work.head_bytes, work.reads_heads_first, work.writes_heads_first, work.copies,
-            work.room);
+            room);
     std::vector<Index> seen, next_head(static_cast<std::size_t>(work.tokens));
     bool fits = true, in_order = true;
-    for_each_chunk({0, 0, work.tokens, 0, work.heads}, plan_for(work, trial % 3 == 0 ? with_many_streams : tuning),
+    for_each_chunk({0, 0, work.tokens, 0, work.heads},
+                   within_room(plan_for(work, trial % 3 == 0 ? with_many_streams : tuning), room),
                    [&](const Chunk& chunk) {
                      append(seen, chunk, work.tokens, work.heads);
-                     fits = fits && (work.room == 0 || chunk.tokens * chunk.heads <= work.room);
+                     fits = fits && chunk.tokens * chunk.heads <= room;
                      Index& next = next_head[static_cast<std::size_t>(chunk.token)];
                      in_order = in_order && std::exchange(next, chunk.head + chunk.heads) == chunk.head;
                    });
@@ -93,7 +94,7 @@ TEST_CASE("a plan's chunks fit the room, cover each head once, and start each to
 
 TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nearest cache") {
   const auto plan = [](Index bytes, bool heads_first) {
-    const Plan made = plan_for({bytes / 4096, 8, 512, 4096, heads_first, heads_first, false, 0}, tuning);
+    const Plan made = plan_for({bytes / 4096, 8, 512, 4096, heads_first, heads_first, false}, tuning);
     return std::pair{made.heads, made.prefetch_bytes};
   };
   CHECK(plan(small_bytes, true) == std::pair<Index, Index>{8, 0});
@@ -106,12 +107,12 @@ TEST_CASE("a plan follows the layer's tuning only once a tensor outgrows the nea
 
 TEST_CASE("where memory serves many streams, more heads go in lockstep, and tokens first is as it was") {
   const Index bytes = GENERATE(2 * small_bytes, 2 * near_bytes, streaming_bytes);
-  const Workload heads_first{bytes / 8192, 16, 512, 512, true, true, false, 0};
+  const Workload heads_first{bytes / 8192, 16, 512, 512, true, true, false};
   CHECK(plan_for(heads_first, with_many_streams).heads == 8);
   CHECK((plan_for(heads_first, with_many_streams).prefetch_bytes != 0) == (bytes > near_bytes));
   constexpr Tuning in_cache_only{64, with_many_streams.cached, tuning.streaming};
   CHECK(plan_for(heads_first, in_cache_only).heads == (bytes == streaming_bytes ? 2 : 8));
-  const Workload tokens_first{bytes / 8192, 16, 512, 8192, false, false, false, 0};
+  const Workload tokens_first{bytes / 8192, 16, 512, 8192, false, false, false};
   CHECK(plan_for(tokens_first, with_many_streams).heads == 16);
   CHECK(plan_for(tokens_first, with_many_streams).prefetch_bytes == plan_for(tokens_first, tuning).prefetch_bytes);
 }
@@ -119,8 +120,8 @@ TEST_CASE("where memory serves many streams, more heads go in lockstep, and toke
 TEST_CASE("a copy with heads first takes a few long streams once it and its source fill the caches") {
   constexpr Tuning in_cache_only{32, with_many_streams.cached, {2048, 1024}};
   const auto plan = [&](Index bytes, Index head_bytes, bool reads_heads_first) {
-    const Plan made = plan_for({bytes / 16 / head_bytes, 16, head_bytes, head_bytes, reads_heads_first, true, true, 0},
-                               in_cache_only);
+    const Plan made =
+        plan_for({bytes / 16 / head_bytes, 16, head_bytes, head_bytes, reads_heads_first, true, true}, in_cache_only);
     return std::vector{made.tokens, made.heads};
   };
   CHECK(plan(streaming_bytes / 4, 512, true) == std::vector<Index>{32, 8});
@@ -131,8 +132,8 @@ TEST_CASE("a copy with heads first takes a few long streams once it and its sour
 }
 
 TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens that it reads next") {
-  CHECK(plan_for({8, 8, 512, 4096, false, false, false, 0}, tuning).prefetch_bytes == 0);
-  CHECK(plan_for({8, 8, 512, 4096, false, false, true, 0}, tuning).prefetch_bytes == 256);
-  const Plan transposing = plan_for({streaming_bytes / 4096, 8, 512, 5000, false, true, true, 0}, tuning);
+  CHECK(plan_for({8, 8, 512, 4096, false, false, false}, tuning).prefetch_bytes == 0);
+  CHECK(plan_for({8, 8, 512, 4096, false, false, true}, tuning).prefetch_bytes == 256);
+  const Plan transposing = plan_for({streaming_bytes / 4096, 8, 512, 5000, false, true, true}, tuning);
   CHECK(transposing.prefetch_bytes == transposing.tokens * 5000);
 }

@@ -35,10 +35,8 @@ struct GgmlCall {
     const Geometry geometry = geometry_on(rows.path);
     const Turner<RopeKind::Unset, Real, false> turner{geometry, rows.domain.gain, 1, false, false};
     const Chunk chunk{0, 0, 1, share.first, share.count};
-    const auto in = heads_in(from, chunk);
-    const auto out = heads_in(to, chunk);
-    turner.template carry_around<T, T>(in, out, {1, chunk.heads}, args.n_offs, from.head_dim);
-    turner.template turn<T, T>(row, in + bytes_in<T>(args.n_offs), out + bytes_in<T>(args.n_offs), {1, chunk.heads}, 0);
+    turner.template turn_and_carry<T, T>(row, heads_in(from, chunk), heads_in(to, chunk), {1, chunk.heads}, args.n_offs,
+                                         from.head_dim, 0);
   }
 
  private:

@@ -64,7 +64,7 @@ struct Pipeline {
   ROPEKIT_INLINE void make_plan(const Tuning& tuning, Index heads) {
     const auto& source = operand.source;
     Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
-                  !Operand::in_place,        0};
+                  !Operand::in_place};
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.token_bytes = bytes_in<From>(source.seq_stride);
@@ -72,20 +72,19 @@ struct Pipeline {
     }
     if constexpr (!Operand::custom_destination && !Operand::paged)
       work.writes_heads_first = has_heads_first(operand.written());
-    if constexpr (Operand::stages) {
-      work.room = staged_heads(Operand::across_heads ? source.heads : source.seq * heads);
-    } else if (carries() || !takes_one_pass(geometry.pairs * size_of<Real>, tuning)) {
-      work.room = room_for_passes(work);
-    }
     if constexpr (may_stream) {
       // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it
       // unless they are scattered.
       const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
       const bool scatters = work.reads_heads_first && !work.writes_heads_first;
       streaming = streams(work) && (!rounds_slowly || scatters) && suits_streaming();
-      if (streaming) work.room = 0;
     }
     plan = plan_for(work, tuning);
+    if constexpr (Operand::stages) {
+      plan = within_room(plan, staged_heads(Operand::across_heads ? source.heads : source.seq * heads));
+    } else if (!streaming && takes_passes(tuning)) {
+      plan = within_room(plan, room_for_passes(work));
+    }
   }
 
   // `whole` has the run's tokens.
@@ -140,6 +139,11 @@ struct Pipeline {
   }
 
  private:
+  ROPEKIT_INLINE bool takes_passes(const Tuning& tuning) const {
+    if (carries()) return Operand::in_place || !turner().template carries_as_it_turns<From, To>(plan.prefetch_bytes);
+    return !takes_one_pass(geometry.pairs * size_of<Real>, tuning);
+  }
+
   // How many of `wanted` heads one chunk may have.
   ROPEKIT_INLINE Index staged_heads(Index wanted) const {
     const bool needs_no_stage = folded_weights != nullptr && !Operand::unpacks && !Operand::packs && !Rows::has_padding;
@@ -214,10 +218,11 @@ struct Pipeline {
     if constexpr (Rows::has_padding) {
       if (run.cos == nullptr) return carry<Input, Output>(geometry.path, from, to, count, 0, length, 1);
     }
-    turner().template turn<Input, Output>(run, from + bytes_in<Input>(offset), to + bytes_in<Output>(offset), count,
-                                          prefetch_bytes);
     if constexpr (Operand::stages || !Operand::in_place || Operand::scaled) {
-      turner().template carry_around<Input, Output>(from, to, count, offset, length);
+      turner().template turn_and_carry<Input, Output>(run, from, to, count, offset, length, prefetch_bytes);
+    } else {
+      turner().template turn<Input, Output>(run, from + bytes_in<Input>(offset), to + bytes_in<Output>(offset), count,
+                                            prefetch_bytes);
     }
   }
 

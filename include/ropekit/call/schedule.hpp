@@ -60,7 +60,6 @@ struct Workload {
   // Whether a head's tokens lie closer together than a token's heads do, in the source and in the destination.
   bool reads_heads_first, writes_heads_first;
   bool copies;  // The destination is not the source.
-  Index room;   // The most heads in a chunk that is passed over more than once, or 0 for no limit.
 };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
@@ -127,10 +126,9 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work.
   const bool prefetches =
       bytes > (work.copies && work.heads > 1 && tuning.vector_bytes > 16 ? small_bytes : near_bytes);
-  const Plan plan = (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
-                        ? lockstep_plan(work, walk, bytes)
-                        : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
-  return work.room == 0 ? plan : within_room(plan, work.room);
+  return (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
+             ? lockstep_plan(work, walk, bytes)
+             : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
 }
 
 // Cuts a chunk into those that the plan allows: all the heads of the first tokens, then those of the next.

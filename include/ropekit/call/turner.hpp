@@ -1,7 +1,6 @@
 // Handing a chunk of heads to the kernel.
 #pragma once
 
-#include "../kernel/carry.hpp"
 #include "../kernel/rotate.hpp"
 #include "../view.hpp"
 #include "geometry.hpp"
@@ -72,13 +71,37 @@ struct Turner {
     });
   }
 
-  // Carries over what lies around the span at `offset`, in heads of `length` elements.
+  // Turns the span at `offset` in heads of `length` elements, and carries over what lies around it.
   template <class From, class To>
-  ROPEKIT_INLINE void carry_around(const Heads<const Byte*>& from, const Heads<Byte*>& to, HeadCount count,
-                                   Index offset, Index length) const {
-    if (ROPEKIT_LIKELY(length == 2 * geometry.pairs)) return;
-    carry<From, To>(geometry.path, from, to, count, 0, offset, static_cast<Real>(head_scale));
-    carry<From, To>(geometry.path, from, to, count, offset + 2 * geometry.pairs, length, static_cast<Real>(head_scale));
+  ROPEKIT_INLINE void turn_and_carry(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                     HeadCount count, Index offset, Index length, Index prefetch_bytes) const {
+    const Heads<const Byte*> from_span = from + bytes_in<From>(offset);
+    const Heads<Byte*> to_span = to + bytes_in<To>(offset);
+    const Index end = offset + 2 * geometry.pairs;
+    const auto scale = static_cast<Real>(head_scale);
+    if (ROPEKIT_UNLIKELY(length != 2 * geometry.pairs)) {
+      if (from.data != to.data && carries_as_it_turns<From, To>(prefetch_bytes)) {
+        Rotation<Real> job;
+        RowStart only;
+        describe(job, run, from_span, to_span, prefetch_bytes);
+        give_rows(job, only, run, count);
+        job.before = offset;
+        job.after = length - end;
+        job.carried_scale = scale;
+        return geometry.kind == first_kind ? run_job<RotateAndCarry<From, To, first_kind>, To>(geometry.path, &job)
+                                           : run_job<RotateAndCarry<From, To, second_kind>, To>(geometry.path, &job);
+      }
+      if (offset != 0) carry<From, To>(geometry.path, from, to, count, 0, offset, scale);
+      carry<From, To>(geometry.path, from, to, count, end, length, scale);
+    }
+    turn<From, To>(run, from_span, to_span, count, prefetch_bytes);
+  }
+
+  // Whether one pass serves for `turn_and_carry` out of place. Two are quicker until a tensor needs prefetching.
+  template <class From, class To>
+  ROPEKIT_INLINE bool carries_as_it_turns(Index prefetch_bytes) const {
+    return prefetch_bytes != 0 && geometry.pairs % carrying_pairs == 0 && geometry.pairs <= most_carrying_pairs &&
+           !per_element && geometry.pairs == geometry.span_pairs && (!std::is_same_v<From, To> || is_one(head_scale));
   }
 
   ROPEKIT_INLINE Scales<Real> scales(bool run_is_backwards) const {
@@ -88,6 +111,10 @@ struct Turner {
   }
 
  private:
+  // The pairings that can occur, which are the same if `Kind` is set.
+  static constexpr RopeKind first_kind = kind_or(Kind, RopeKind::SplitHalf),
+                            second_kind = kind_or(Kind, RopeKind::Interleaved);
+
   template <class From, class To>
   ROPEKIT_INLINE const Loops<Real>& loops_for() const {
     if constexpr (MayBePerElement) {
@@ -119,9 +146,8 @@ struct Turner {
 
   template <class From, class To, RowForm Form>
   ROPEKIT_INLINE const Loops<Real>& loops_of() const {
-    constexpr RopeKind first = kind_or(Kind, RopeKind::SplitHalf);
-    constexpr RopeKind second = kind_or(Kind, RopeKind::Interleaved);
-    return (geometry.kind == first ? Rotator<From, To, first, Form>::loops : Rotator<From, To, second, Form>::loops)
+    return (geometry.kind == first_kind ? Rotator<From, To, first_kind, Form>::loops
+                                        : Rotator<From, To, second_kind, Form>::loops)
         .at[geometry.slot];
   }
 };

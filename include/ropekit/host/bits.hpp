@@ -51,8 +51,8 @@ ROPEKIT_INLINE std::uint64_t magnitude(Index value) {
   return value < 0 ? 0 - static_cast<std::uint64_t>(value) : static_cast<std::uint64_t>(value);
 }
 
-ROPEKIT_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
-ROPEKIT_INLINE Index larger(Index a, Index b) { return a > b ? a : b; }
+ROPEKIT_INLINE constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }
+ROPEKIT_INLINE constexpr Index larger(Index a, Index b) { return a > b ? a : b; }
 
 // -ffast-math folds std::isfinite to true, and Clang sees through a bit test unless it is volatile.
 inline bool is_finite(const double& value) {

@@ -11,6 +11,7 @@
 //   (a0 b0 a1 b1) * (cos0 cos0 cos1 cos1) + (b0 a0 b1 a1) * (-sin0 sin0 -sin1 sin1)
 #pragma once
 
+#include "carry.hpp"
 #include "row.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -38,6 +39,8 @@ struct Rotation {
   Index prefetch_bytes;
   const Byte* weights;  // With a norm: a Real for each element of the span, or across heads of every head's span,
   const Real* norms;    // and one for each head of each token, or across heads a single one.
+  Index before, after;  // For `Fit::Carrying`: how many elements lie on each side of the span,
+  Real carried_scale;   // and what multiplies them if their type changes.
 };
 
 // What the loop multiplies by.
@@ -64,10 +67,15 @@ enum class Fit {
   // They repeat along the span, which is a multiple of them, so that memory is read in order. The row then waits in the
   // first-level cache.
   Repeating,
+  // The same for part of a head, out of place. The rest is carried over as it goes, since memory is slow to deliver
+  // a head in two passes.
+  Carrying,
 };
 
 // The stack that `Fit::Repeating` has for its row.
 inline constexpr Index repeated_row_bytes = 2048;
+// The longest span of `Fit::Carrying`.
+inline constexpr Index most_carrying_pairs = 64;
 
 template <class L, class V>
 using SwapsPairs = decltype(L::swap_pairs(V()));
@@ -88,7 +96,8 @@ class RotationLoop {
   static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
   static constexpr bool one_token = Fits == Fit::OneToken, whole = Fits == Fit::WholeSpan;
   static constexpr bool knows_distances = one_token || whole;
-  static constexpr bool overlaps = Fits == Fit::Overlapping, repeating = Fits == Fit::Repeating;
+  static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
+  static constexpr bool repeating = Fits == Fit::Repeating || carrying;
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
                                        compiles<SwapsPairs, L, V> && 4 * Steps + 6 <= L::registers;
@@ -121,7 +130,8 @@ class RotationLoop {
 
  public:
   // The most steps that one pass takes.
-  static constexpr Index capacity = repeating ? repeated_row_bytes / size_of<Factors> : Steps;
+  static constexpr Index capacity =
+      carrying ? most_carrying_pairs / lanes : (repeating ? repeated_row_bytes / size_of<Factors> : Steps);
 
   // The pass starts at pair `first`.
   ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
@@ -156,6 +166,15 @@ class RotationLoop {
     const Real shared_norm = across ? *job.norms : 1;
     const Byte* weights = normed || across ? job.weights + first * pitch * size_of<Real> : from;
     const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
+    const Index before = carrying ? job.before : 0, after = carrying ? job.after : 0;
+    const Real carried_scale = carrying ? job.carried_scale : 1;
+    const auto carry_over = [&]([[maybe_unused]] Index at, [[maybe_unused]] Index length) ROPEKIT_LAMBDA {
+      if constexpr (carrying && std::is_same_v<From, To>) {
+        copy_bytes<L>(from + at * size_of<From>, to + at * size_of<To>, length * size_of<To>, ahead);
+      } else if constexpr (carrying) {
+        convert_elements<L, From, To>(from + at * size_of<From>, to + at * size_of<To>, length, carried_scale, ahead);
+      }
+    };
     const RowStart* start = job.starts;
     do {
       const Byte* cos = start->cos + first * (per_element ? pitch : 1) * size_of<Real>;
@@ -201,8 +220,9 @@ class RotationLoop {
         Index left = heads;
         do {
           const V norm = L::fill(normed ? *norms++ : shared_norm);
+          if (before != 0) carry_over(-before, before);
           for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
-            if (L::tuning.cached.prefetch_bytes != 0 && ROPEKIT_UNLIKELY(ahead != 0))
+            if (L::tuning.cached.prefetch_bytes != 0 && (carrying || ROPEKIT_UNLIKELY(ahead != 0)))
               prefetch_steps(from, at, gap * from_step, ahead);
             turn_head({place(from + at * lanes * from_step, gap * from_step),
                        place(to + at * lanes * to_step, gap * to_step), norm,
@@ -210,6 +230,7 @@ class RotationLoop {
                               : Two<const Byte*>{}},
                       rows + at, last);
           });
+          if (after != 0) carry_over(2 * gap, after);
           from = advanced(from, from_stride);
           to = advanced(to, to_stride);
           weights += weights_stride;

@@ -33,6 +33,18 @@ struct RotateToken {
   }
 };
 
+// `Fit::Carrying` takes spans that are a multiple of this many pairs.
+inline constexpr Index carrying_pairs = 16;
+
+template <class From, class To, RopeKind Kind>
+struct RotateAndCarry {
+  template <class L, class Real = RealOf<From>>
+  ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job) {
+    constexpr Index steps = smaller(carrying_pairs / lanes_of<L, Real>, 4);
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, steps, Fit::Carrying>::run(*job, 0);
+  }
+};
+
 template <class Real>
 using Pass = void(const Rotation<Real>* job, Index first);
 
