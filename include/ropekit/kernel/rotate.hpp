@@ -85,44 +85,47 @@ struct RotatorFacts {
   bool split, per_element;
 };
 
-// A span shorter than any vector, which no published model has, is copied out to the width of one and back.
+// Copies two stretches of `bytes` each, the second of which lies a gap after the first.
+ROPEKIT_NOINLINE inline void copy_halves(Byte* to, Index to_gap, const Byte* from, Index from_gap, Index bytes) {
+  std::memcpy(to, from, static_cast<std::size_t>(bytes));
+  std::memcpy(to + to_gap, from + from_gap, static_cast<std::size_t>(bytes));
+}
+
+// A span shorter than any vector is copied out to the width of one and back.
 template <class Real>
 ROPEKIT_COLD void rotate_padded(const Rotation<Real>& job, Pass<Real>* rotate, RotatorFacts facts) {
-  constexpr Index pairs = widest_vector / size_of<Real>, room = 2 * widest_vector, most_heads = 4;
-  // Copies both elements of each pair between spans of `to_pairs` and `from_pairs` pairs.
-  const auto copy = [&](Byte* to, Index to_pairs, const Byte* from, Index from_pairs, Index size) {
-    const auto bytes = static_cast<std::size_t>(job.pairs * size);
-    std::memcpy(to, from, bytes);
-    std::memcpy(to + (facts.split ? to_pairs : job.pairs) * size, from + (facts.split ? from_pairs : job.pairs) * size,
-                bytes);
-  };
-  Byte in[most_heads * room] = {}, out[most_heads * room], rows[2 * room] = {};
-  Rotation<Real> padded{};
-  padded.scales = job.scales;
-  padded.from = {in, room, 0};
-  padded.to = {out, room, 0};
+  constexpr Index pairs = widest_vector / size_of<Real>, room = 2 * widest_vector;
+  // Elements from the first half of a span to its second, in the copy and in the tensor.
+  const Index own_gap = facts.split ? pairs : job.pairs, gap = facts.split ? job.span_pairs : job.pairs;
+  const Index half_row = job.pairs * size_of<Real>;
+  Byte in[room] = {}, out[room], rows[2 * room] = {};
+  Rotation<Real> padded = job;
+  padded.from.data = in;
+  padded.to.data = out;
+  padded.count = {1, 1};
   padded.pairs = padded.span_pairs = pairs;
-  const RowStart start{rows, job.starts->coarse == nullptr ? nullptr : rows + room};
-  padded.starts = &start;
-  padded.starts_end = &start + 1;
-  padded.to_sin = facts.per_element ? room : half_row_bytes<Real>(pairs);
-  for (Index token = 0; token < (job.starts_end - job.starts) * job.count.tokens; ++token) {
-    const auto [cos, coarse] = job.starts[token / job.count.tokens];
-    for (const Index half : {0, 1}) {  // The cos, then the sin.
-      const Byte* row = cos + token % job.count.tokens * job.row_stride + half * job.to_sin;
-      const auto bytes = static_cast<std::size_t>(job.pairs) * sizeof(Real);
-      if (facts.per_element) copy(rows + half * room, pairs, row, job.span_pairs, size_of<Real>);
-      if (!facts.per_element) std::memcpy(rows + half * padded.to_sin, row, bytes);
-      if (coarse != nullptr) std::memcpy(rows + room + half * padded.to_sin, coarse + half * job.to_sin, bytes);
-    }
-    for (Index first = 0; first < job.count.heads; first += most_heads) {
-      const Index heads = smaller(job.count.heads - first, most_heads);
-      padded.count = {1, heads};
-      for (Index i = 0; i < heads; ++i)
-        copy(in + i * room, pairs, job.from.at(token, first + i), job.span_pairs, facts.from_size);
-      rotate(&padded, 0);
-      for (Index i = 0; i < heads; ++i)
-        copy(job.to.at(token, first + i), job.span_pairs, out + i * room, pairs, facts.to_size);
+  const RowStart own{rows, job.starts->coarse == nullptr ? nullptr : rows + room};
+  padded.starts = &own;
+  padded.starts_end = &own + 1;
+  padded.to_sin = facts.per_element ? room : widest_vector;
+  Index token = 0;
+  for (const RowStart* start = job.starts; start != job.starts_end; ++start) {
+    if (own.coarse != nullptr) copy_halves(rows + room, widest_vector, start->coarse, job.to_sin, half_row);
+    for (Index i = 0; i < job.count.tokens; ++i, ++token) {
+      const Byte* cos = start->cos + i * job.row_stride;
+      if (facts.per_element) {
+        copy_halves(rows, own_gap * size_of<Real>, cos, gap * size_of<Real>, half_row);
+        copy_halves(rows + room, own_gap * size_of<Real>, cos + job.to_sin, gap * size_of<Real>, half_row);
+      } else {
+        copy_halves(rows, widest_vector, cos, job.to_sin, half_row);
+      }
+      for (Index head = 0; head < job.count.heads; ++head) {
+        copy_halves(in, own_gap * facts.from_size, job.from.at(token, head), gap * facts.from_size,
+                    job.pairs * facts.from_size);
+        rotate(&padded, 0);
+        copy_halves(job.to.at(token, head), gap * facts.to_size, out, own_gap * facts.to_size,
+                    job.pairs * facts.to_size);
+      }
     }
   }
 }
@@ -155,15 +158,27 @@ struct Rotator {
     return job.prefetch_bytes != 0 || (L::tuning.vector_bytes > 16 && heads > 32);
   }
 
+  // For a span shorter than the vectors of L.
+  template <class L, class Narrower = typename L::Narrower>
+  ROPEKIT_INLINE static void cover_short(const Rotation<Real>* job) {
+    constexpr Index lanes = lanes_of<Narrower, Real>;
+    if constexpr (!std::is_same_v<Narrower, typename Narrower::Narrower>) {
+      cover<Narrower>(job, 0);
+    } else {
+      if constexpr (lanes < lanes_of<L, Real>) {
+        if (job->pairs == lanes) return void(pass<Narrower, 1>(job, 0));
+        if (job->pairs > lanes) return void(pass<Narrower, 2, Fit::Overlapping>(job, 0));
+      }
+      rotate_padded<Real>(*job, cover<L>,
+                          {size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, Form == RowForm::PerElement});
+    }
+  }
+
   // Takes as many steps at a time as it can, but never leaves less than one for the last pass.
   template <class L>
   ROPEKIT_NOINLINE static void cover(const Rotation<Real>* job, Index first) {
     constexpr Index lanes = lanes_of<L, Real>;
-    if (job->pairs < lanes) {
-      if constexpr (lanes_of<typename L::Narrower, Real> < lanes) return cover<typename L::Narrower>(job, first);
-      return rotate_padded<Real>(
-          *job, cover<L>, {size_of<From>, size_of<To>, Kind == RopeKind::SplitHalf, Form == RowForm::PerElement});
-    }
+    if (job->pairs < lanes) return cover_short<L>(job);
     for (Index left = job->pairs; left > 0; left = job->pairs - first) {
       // Each kind of pass costs code, so a layer has those that finish the spans of models: 72, 80, 96, 112, 160, 192.
       if constexpr (lanes >= 8 && most_steps<L> == 8) {

@@ -67,7 +67,7 @@ struct Scaler {
 
   bool operator()(const LinearScaling& linear) const {
     if (!positive("factor", linear.factor)) return false;
-    for (Index j = 0; j < span.pairs; ++j) out[j] /= linear.factor;
+    divide_all(linear.factor);
     return true;
   }
 
@@ -86,7 +86,7 @@ struct Scaler {
         NtkScaling{1 + rounded(ntk.factor * (real(*span.valid_length) / real(ntk.original_max_position) - 1))});
   }
 
-  bool operator()(const YarnScaling& yarn) const {
+  ROPEKIT_COLD bool operator()(const YarnScaling& yarn) const {
     if (!extends(yarn.factor, yarn.original_max_position) || !positive("beta_fast", yarn.beta_fast) ||
         !positive("beta_slow", yarn.beta_slow) || !runs_once("YaRN")) {
       return false;
@@ -204,6 +204,9 @@ struct Scaler {
     share = std::clamp(share, 0.0, 1.0);
     out[j] *= 1 - share + share / factor;
   }
+  ROPEKIT_NOINLINE void divide_all(double by) const {
+    for (Index j = 0; j < span.pairs; ++j) out[j] /= by;
+  }
   bool divide(const std::vector<double>& by) const {
     for (std::size_t j = 0; j < by.size(); ++j) out[j] /= by[j];
     return true;
@@ -256,7 +259,7 @@ ROPEKIT_NOINLINE inline bool compute_frequencies(Status& status, const Config& c
   std::fill_n(out, pairs, 1.0);
   scaler.divide_by_falling_powers(config.base, 0);
   if (!std::visit(scaler, config.scaling)) return false;
-  for (Index j = 0; config.reversed && j < pairs; ++j) out[j] = -out[j];
+  if (config.reversed) scaler.divide_all(-1);
   return check_frequencies(status, span, pairs);
 }
 

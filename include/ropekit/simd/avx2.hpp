@@ -1,6 +1,7 @@
 // The AVX2, FMA and F16C layer. portable.hpp describes the members.
 #pragma once
 
+#include "avx2_half.hpp"
 #include "cpu.hpp"
 #include "layer.hpp"
 #include "x86.hpp"
@@ -27,7 +28,11 @@ struct Avx2 {
   static bool runs_here() { return host_features().avx2; }
   static constexpr Tuning tuning{sizeof(F32), {2048, 1024, true}, {2048, 4096}, 4};
   static constexpr Index registers = 16;
+#ifdef ROPEKIT_VECTOR_TYPES
+  using Narrower = Avx2Half;
+#else
   using Narrower = Avx2;
+#endif
   template <class T>
   using Storing = Avx2;
 
