@@ -98,6 +98,8 @@ class RotationLoop {
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
   static constexpr bool repeating = Fits == Fit::Repeating || carrying;
+  // These serve only tensors that are prefetched.
+  static constexpr bool always_prefetches = carrying || (repeating && size_of<V> <= 16);
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
                                        compiles<SwapsPairs, L, V> && 4 * Steps + 6 <= L::registers;
@@ -222,7 +224,7 @@ class RotationLoop {
           const V norm = L::fill(normed ? *norms++ : shared_norm);
           if (before != 0) carry_over(-before, before);
           for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
-            if (L::tuning.cached.prefetch_bytes != 0 && (carrying || ROPEKIT_UNLIKELY(ahead != 0)))
+            if (L::tuning.cached.prefetch_bytes != 0 && (always_prefetches || ROPEKIT_UNLIKELY(ahead != 0)))
               prefetch_steps(from, at, gap * from_step, ahead);
             turn_head({place(from + at * lanes * from_step, gap * from_step),
                        place(to + at * lanes * to_step, gap * to_step), norm,
