@@ -109,6 +109,10 @@ class RotationLoop {
       split && !across && !Source::reorders && !Destination::reorders && L::registers == 16;
   static constexpr bool holds_coarse =
       !per_element && !one_token && !repeating && (normed || stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
+  // Where no conversion wants them, spare registers hold part of the coarse row.
+  static constexpr bool holds_part =
+      whole && split && !normed && std::is_same_v<From, Real> && std::is_same_v<To, Real>;
+  static constexpr Index held_steps = holds_coarse ? Steps : (holds_part ? larger(L::registers / 2 - 2 - Steps, 0) : 0);
   // One step at a time leaves more of the row in scarce registers. Wider vectors may straddle cache lines, and then
   // gain more from storing neighbours together.
   static constexpr bool singly =
@@ -183,8 +187,7 @@ class RotationLoop {
       const Byte* coarse = has_coarse ? start->coarse + first * size_of<Real> : cos;
       const auto coarse_at = [&](Index pair) ROPEKIT_LAMBDA { return load_angles<L, Real>(coarse, to_sin, pair); };
       [[maybe_unused]] Angles<V> held[Steps];
-      if constexpr (holds_coarse)
-        repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
+      repeat<held_steps>([&](Index step) ROPEKIT_LAMBDA { held[step] = coarse_at(pair_at(step)); });
       for (Index tokens = job.count.tokens;; cos += row_stride) {
         Factors rows[capacity];
         const Byte* sin = knows_distances ? cos + to_sin : opaque(cos + to_sin);
@@ -201,7 +204,7 @@ class RotationLoop {
               const Index pair = at * lanes + pair_at(step);
               row[step] = load_factors(cos, sin, pair, gap);
               if (adds_coarse)
-                row[step].of[0] = add_angles<L>(row[step].of[0], holds_coarse ? held[step] : coarse_at(pair));
+                row[step].of[0] = add_angles<L>(row[step].of[0], step < held_steps ? held[step] : coarse_at(pair));
             });
           };
           ROPEKIT_LIKELY(has_coarse) ? load_row(true) : load_row(false);
