@@ -131,6 +131,18 @@ TEST_CASE("a copy with heads first takes a few long streams once it and its sour
   CHECK(plan(streaming_bytes, 512, false) == std::vector<Index>{8, 2});
 }
 
+TEST_CASE("a layer may transpose all of a token's heads at once, unless narrow ones go to memory") {
+  Tuning in_order = tuning;
+  in_order.transposes_in_order = true;
+  const auto heads = [&](Index bytes, Index head_bytes, bool reads_heads_first) {
+    return plan_for({bytes / 32 / head_bytes, 32, head_bytes, 8192, reads_heads_first, true, true}, in_order).heads;
+  };
+  CHECK(heads(near_bytes, 256, false) == 32);
+  CHECK(heads(streaming_bytes, 512, false) == 32);
+  CHECK(heads(streaming_bytes, 256, false) == 4);
+  CHECK(heads(streaming_bytes, 512, true) == 2);
+}
+
 TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens that it reads next") {
   CHECK(plan_for({8, 8, 512, 4096, false, false, false}, tuning).prefetch_bytes == 0);
   CHECK(plan_for({8, 8, 512, 4096, false, false, true}, tuning).prefetch_bytes == 256);

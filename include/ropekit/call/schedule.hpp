@@ -126,9 +126,13 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work.
   const bool prefetches =
       bytes > (work.copies && work.heads > 1 && tuning.vector_bytes > 16 ? small_bytes : near_bytes);
-  return (work.reads_heads_first || work.writes_heads_first) && work.heads > 1 && bytes > small_bytes
-             ? lockstep_plan(work, walk, bytes)
-             : Plan{work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
+  if ((!work.reads_heads_first && !work.writes_heads_first) || work.heads == 1 || bytes <= small_bytes)
+    return {work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
+  // Narrow heads would reach memory in stretches that are too short.
+  if (work.copies && !work.reads_heads_first && tuning.transposes_in_order &&
+      (work.head_bytes >= 512 || !streams(work)))
+    return {32, smaller(work.heads, 64), tuning.cached.prefetch_bytes};
+  return lockstep_plan(work, walk, bytes);
 }
 
 // Cuts a chunk into those that the plan allows: all the heads of the first tokens, then those of the next.

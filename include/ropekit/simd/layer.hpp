@@ -59,6 +59,8 @@ struct Tuning {
   // If not 0, a row too long for the registers may wait on the stack and be used this many steps at a time, a power of
   // two. Each head is then still read once and in order.
   Index repeated_steps = 0;
+  // A copy from tokens first to heads first is quickest in the order of its source, with no lockstep.
+  bool transposes_in_order = false;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.

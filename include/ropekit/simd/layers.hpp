@@ -49,7 +49,10 @@ ROPEKIT_INLINE Tuning tuning_for(Path path) {
   on_layer<float>(path, [&](auto layer) ROPEKIT_LAMBDA { of_layer = &layer.tuning; });
   Tuning tuning = *of_layer;
 #ifdef ROPEKIT_X86
-  if (host_features().intel) tuning.cached.many_streams = tuning.streaming.many_streams = true;
+  if (host_features().intel) {
+    tuning.cached.many_streams = tuning.streaming.many_streams = true;
+    tuning.transposes_in_order = false;
+  }
 #endif
   return tuning;
 }
