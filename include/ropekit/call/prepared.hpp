@@ -24,7 +24,7 @@ struct RotateHead {
     // No other head wants the row, so one that would overflow the registers is taken in parts.
     constexpr Index part = 2 * Steps + 4 <= L::registers ? Steps : 4;
     repeat<Steps / part>([&](Index i) ROPEKIT_LAMBDA {
-      RotationLoop<L, From, To, Kind, RowForm::PerPair, part, Fit::OneToken>::run(job, i * part * lanes_of<L, Real>);
+      RotationLoop<L, From, To, Kind, RowForm::PerPair, part, Fit::OneToken>::run(&job, i * part * lanes_of<L, Real>);
     });
   }
 };

@@ -139,8 +139,10 @@ class RotationLoop {
   static constexpr Index capacity =
       carrying ? most_carrying_pairs / lanes : (repeating ? repeated_row_bytes / size_of<Factors> : Steps);
 
-  // The pass starts at pair `first`.
-  ROPEKIT_INLINE static void run(const Rotation<Real>& job, Index first) {
+  // The pass starts at pair `first`. It is a job for the layer L alone.
+  template <class = L>
+  ROPEKIT_INLINE static void run(const Rotation<Real>* rotation, Index first) {
+    const Rotation<Real>& job = *rotation;
     if constexpr (size_of<V> > 16 && 2 * Steps + 4 > L::registers) align_stack<size_of<V>>();
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
     const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
@@ -158,13 +160,6 @@ class RotationLoop {
     const bool has_coarse = whole || (!per_element && job.starts->coarse != nullptr);
     if constexpr (whole) first = 0;
     const Index steps = repeating ? smaller((job.pairs - first) / lanes, capacity) : Steps;
-    // Calls `visit(step)` with the first step of each repeat.
-    const auto for_each_repeat = [&](const auto& visit) ROPEKIT_LAMBDA {
-      Index step = 0;
-      do {
-        visit(step);
-      } while (repeating && (step += Steps) < steps);
-    };
 
     const Byte* from = job.from.data + first * from_step;
     Byte* to = job.to.data + first * to_step;
@@ -174,11 +169,12 @@ class RotationLoop {
     const Index weights_stride = across ? 2 * gap * size_of<Real> : 0;
     const Index before = carrying ? job.before : 0, after = carrying ? job.after : 0;
     const Real carried_scale = carrying ? job.carried_scale : 1;
-    const auto carry_over = [&]([[maybe_unused]] Index at, [[maybe_unused]] Index length) ROPEKIT_LAMBDA {
+    const auto carry_over = [&]([[maybe_unused]] Index element, [[maybe_unused]] Index length) ROPEKIT_LAMBDA {
       if constexpr (carrying && std::is_same_v<From, To>) {
-        copy_bytes<L>(from + at * size_of<From>, to + at * size_of<To>, length * size_of<To>, ahead);
+        copy_bytes<L>(from + element * size_of<From>, to + element * size_of<To>, length * size_of<To>, ahead);
       } else if constexpr (carrying) {
-        convert_elements<L, From, To>(from + at * size_of<From>, to + at * size_of<To>, length, carried_scale, ahead);
+        convert_elements<L, From, To>(from + element * size_of<From>, to + element * size_of<To>, length, carried_scale,
+                                      ahead);
       }
     };
     const RowStart* start = job.starts;
@@ -191,7 +187,8 @@ class RotationLoop {
       for (Index tokens = job.count.tokens;; cos += row_stride) {
         Factors rows[capacity];
         const Byte* sin = knows_distances ? cos + to_sin : opaque(cos + to_sin);
-        for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+        Index at = 0;  // The first step of a repeat.
+        do {
           // The processor cannot guess where listed rows lie, and a long token keeps it from reading ahead to them.
           if constexpr (repeating || (whole && Steps == 8)) {
             if (ROPEKIT_UNLIKELY(job.starts_end - start > 2))
@@ -207,7 +204,11 @@ class RotationLoop {
                 row[step].of[0] = add_angles<L>(row[step].of[0], step < held_steps ? held[step] : coarse_at(pair));
             });
           };
-          ROPEKIT_LIKELY(has_coarse) ? load_row(true) : load_row(false);
+          if constexpr (whole || per_element) {
+            load_row(whole);
+          } else {
+            ROPEKIT_LIKELY(has_coarse) ? load_row(true) : load_row(false);
+          }
           if (ROPEKIT_UNLIKELY(one_token ? job.scales.needed : scales != nullptr))
             repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { scale(row[step], one_token ? job.scales : *scales); });
           if constexpr (!per_element && !split && Source::reorders)
@@ -220,13 +221,14 @@ class RotationLoop {
           if constexpr (by_parity)
             repeat<in_line / 2>([&](Index i) ROPEKIT_LAMBDA { order_by_parity(row[2 * i], row[2 * i + 1]); });
           repeat<Steps>([&](Index step) ROPEKIT_LAMBDA { rows[at + step] = row[step]; });
-        });
+        } while (repeating && (at += Steps) < steps);
 
         Index left = heads;
         do {
           const V norm = L::fill(normed ? *norms++ : shared_norm);
           if (before != 0) carry_over(-before, before);
-          for_each_repeat([&](Index at) ROPEKIT_LAMBDA {
+          at = 0;
+          do {
             if (L::tuning.cached.prefetch_bytes != 0 && (always_prefetches || ROPEKIT_UNLIKELY(ahead != 0)))
               prefetch_steps(from, at, gap * from_step, ahead);
             turn_head({place(from + at * lanes * from_step, gap * from_step),
@@ -234,7 +236,7 @@ class RotationLoop {
                        across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
                               : Two<const Byte*>{}},
                       rows + at, last);
-          });
+          } while (repeating && (at += Steps) < steps);
           if (after != 0) carry_over(2 * gap, after);
           from = advanced(from, from_stride);
           to = advanced(to, to_stride);

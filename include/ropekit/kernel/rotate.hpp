@@ -6,15 +6,7 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-template <class From, class To, RopeKind Kind, RowForm Form, Index Steps, Fit Fits>
-struct Rotate {
-  template <class L>
-  ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job, Index first) {
-    RotationLoop<L, From, To, Kind, Form, Steps, Fits>::run(*job, first);
-  }
-};
-
-// The same loop for one token of a whole span. All that it needs arrives in registers, which shows in the time of a
+// The loop for one token of a whole span. All that it needs arrives in registers, which shows in the time of a
 // decode step. `stride` counts elements, on both sides.
 template <class From, class To, RopeKind Kind, Index Steps>
 struct RotateToken {
@@ -29,7 +21,7 @@ struct RotateToken {
     const RowStart start{cos, coarse};
     job.starts = &start;
     job.scales = {cos_scale, sin_scale, !is_one(cos_scale) || !is_one(sin_scale)};
-    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::OneToken>::run(job, 0);
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, Steps, Fit::OneToken>::run(&job, 0);
   }
 };
 
@@ -41,7 +33,7 @@ struct RotateAndCarry {
   template <class L, class Real = RealOf<From>>
   ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job) {
     constexpr Index steps = smaller(carrying_pairs / lanes_of<L, Real>, 4);
-    RotationLoop<L, From, To, Kind, RowForm::PerPair, steps, Fit::Carrying>::run(*job, 0);
+    RotationLoop<L, From, To, Kind, RowForm::PerPair, steps, Fit::Carrying>::run(job, 0);
   }
 };
 
@@ -146,8 +138,9 @@ struct Rotator {
   // Returns the most pairs that it takes.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
   ROPEKIT_INLINE static Index pass(const Rotation<Real>* job, Index first) {
-    L::template enter<Rotate<From, To, Kind, Form, Steps, Fits>>(job, first);
-    return RotationLoop<L, From, To, Kind, Form, Steps, Fits>::capacity * lanes_of<L, Real>;
+    using Loop = RotationLoop<L, From, To, Kind, Form, Steps, Fits>;
+    L::template enter<Loop>(job, first);
+    return Loop::capacity * lanes_of<L, Real>;
   }
 
   // Several passes skip through memory. Narrow vectors feel that only in a tensor that is large enough to be
@@ -219,7 +212,7 @@ struct Rotator {
     slot = {cover<L>, cover<L>, nullptr};
     if constexpr (steps > 0 && steps <= most_steps<L> && Form != RowForm::PerElement && L::path != Path::Portable) {
       if constexpr (steps <= 4 || L::registers == 16)  // Elsewhere it gains too little for its code.
-        slot.with_coarse = L::template enter<Rotate<From, To, Kind, Form, steps, Fit::WholeSpan>>;
+        slot.with_coarse = L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
     }
   }
