@@ -146,6 +146,35 @@ TEMPLATE_TEST_CASE("a quantised cache shifts in place or from a saved copy, alik
   });
 }
 
+TEST_CASE("q8_0 spans of whole blocks shift as their floats do") {
+  const auto [width, span, offset] =
+      GENERATE(table<Index, Index, Index>({{64, 64, 0}, {128, 128, 0}, {192, 64, 128}, {256, 192, 32}}));
+  const Shape shape{1, 3, 20, width};
+  Random random(5);
+  const auto keys = random_tensor<q8_0>(random, shape);
+  auto amounts = random.positions(shape.seq, -2000, 2000);
+  std::fill_n(amounts.begin(), 12, -1500);
+  for (const Path path : supported_paths()) {
+    for (const RopeKind kind : both_kinds) {
+      CAPTURE(width, name(path), kind);
+      Config config = config_of(width, kind, 2001, path);
+      config.rotary_dim = span;
+      config.rotary_offset = offset;
+      const Rope rope(config);
+      Floats wide = decoded(keys);
+      rope.shift(view_of(wide, shape), amounts);
+      auto wanted = encoded<q8_0>(wide);
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        const Index element = static_cast<Index>(i) * 32 % width;
+        if (element < offset || element >= offset + span) wanted[i] = keys[i];
+      }
+      const GuardedTensor<q8_0> cache(random, shape, keys);
+      rope.shift(cache.view, amounts);
+      CHECK(same_bits(cache.values(), wanted));
+    }
+  }
+}
+
 TEST_CASE("q8_0 rounds ties away from zero, and has stated outcomes for zeros, NaN and infinity") {
   const Path path = GENERATE(from_range(supported_paths()));
   Floats ties;

@@ -247,6 +247,13 @@ struct Pipeline {
     const Index length = end - first;
     const Heads<Byte*> staged = stage_for(count, length);
 
+    if constexpr (block_of<From> > 1 && Operand::packs && !Operand::normed) {
+      if (!padding && length == 2 * geometry.pairs && turner().template reads_blocks<From>()) {
+        turner().template turn_blocks<From>(run, heads_in(operand.source, from).readable() + bytes_in<From>(first),
+                                            staged, count, plan.prefetch_bytes);
+        return pack(to, first, length);
+      }
+    }
     if constexpr (Operand::across_heads) {
       if (from.head == 0 && !padding) shared_factor = factor_across_heads(from);
     }

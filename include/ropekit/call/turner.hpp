@@ -43,12 +43,25 @@ struct Turner {
     Rotation<Real> job;
     RowStart only;
     describe(job, run, from, to, prefetch_bytes);
-    // Tokens that share a row and lie evenly are as good as more heads.
-    const bool as_heads = count.tokens > 1 && run.stride == 0 &&
-                          from.token_stride == wrapping_product(count.heads, from.head_stride) &&
-                          to.token_stride == wrapping_product(count.heads, to.head_stride);
-    give_rows(job, only, run, as_heads ? HeadCount{1, count.tokens * count.heads} : count);
+    give_rows(job, only, run, as_heads(run, from, to, count));
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
+  }
+
+  // The same from a block format to floats, if `reads_blocks`.
+  template <class From>
+  ROPEKIT_INLINE void turn_blocks(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                  HeadCount count, Index prefetch_bytes) const {
+    Rotation<Real> job;
+    RowStart only;
+    describe(job, run, from, to, prefetch_bytes);
+    give_rows(job, only, run, as_heads(run, from, to, count));
+    geometry.kind == first_kind ? run_job<RotateBlocks<From, first_kind>>(geometry.path, &job)
+                                : run_job<RotateBlocks<From, second_kind>>(geometry.path, &job);
+  }
+
+  template <class From>
+  ROPEKIT_INLINE bool reads_blocks() const {
+    return geometry.pairs % block_of<From> == 0 && geometry.pairs == geometry.span_pairs && !per_element;
   }
 
   // The same with a norm, a `piece` at a time. `measure(heads, count)` returns the factors of each piece.
@@ -121,6 +134,15 @@ struct Turner {
       if (per_element) return loops_of<From, To, RowForm::PerElement>();
     }
     return loops_of<From, To, RowForm::PerPair>();
+  }
+
+  // Tokens that share a row and lie evenly are as good as more heads.
+  ROPEKIT_INLINE static HeadCount as_heads(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                           HeadCount count) {
+    const bool merges = count.tokens > 1 && run.stride == 0 &&
+                        from.token_stride == wrapping_product(count.heads, from.head_stride) &&
+                        to.token_stride == wrapping_product(count.heads, to.head_stride);
+    return merges ? HeadCount{1, count.tokens * count.heads} : count;
   }
 
   // Fills in all but what `give_rows` and a norm add.

@@ -1,5 +1,5 @@
 // Block formats, whose elements share a scale and so cannot be stored a vector at a time. Whole heads are unpacked to
-// floats that lie side by side, and packed from them.
+// floats that lie side by side, and packed from them. The rotation can also read blocks as they are.
 #pragma once
 
 #include "../config.hpp"
@@ -25,6 +25,47 @@ ROPEKIT_INLINE void for_each_block(const Heads<Pointer> heads, HeadCount count, 
   });
 }
 
+// Only for reading, and from a multiple of two vectors, which then share a block.
+template <class L>
+struct Format<L, q8_0> {
+  using V = typename L::F32;
+  static constexpr bool reorders = true;
+  // The scales are read first, since a compiler would read them again after every store.
+  template <std::size_t Blocks>
+  struct Array {
+    const Byte* data;
+    V scales[Blocks];
+  };
+  struct Place {
+    const Byte* values;
+    V scale;
+  };
+
+  template <Index Elements>
+  ROPEKIT_INLINE static Array<Elements / 32> open(const Byte* data) {
+    Array<Elements / 32> array;
+    array.data = data;
+    repeat<Elements / 32>([&](Index i)
+                              ROPEKIT_LAMBDA { array.scales[i] = L::fill(As<float16>{}, data + i * size_of<q8_0>); });
+    return array;
+  }
+  template <std::size_t Blocks>
+  ROPEKIT_INLINE static Place at(const Array<Blocks>& array, Index element) {
+    return {array.data + element / 32 * size_of<q8_0> + 2 + element % 32, array.scales[element / 32]};
+  }
+
+  ROPEKIT_INLINE static V load(const Place& from) {
+    return L::mul(L::to_float(L::load(As<std::int8_t>{}, from.values)), from.scale);
+  }
+  ROPEKIT_INLINE static Two<V> load_two(const Place& from) {
+    return {load(from), load({from.values + lanes_of<L, float>, from.scale})};
+  }
+  ROPEKIT_INLINE static Two<V> load_unzipped(const Place& from) {
+    const Two<V> both = load_two(from);
+    return L::unzip(both.first, both.second);
+  }
+};
+
 template <>
 struct Unpack<q8_0> {
   template <class L>
@@ -32,11 +73,10 @@ struct Unpack<q8_0> {
                                  Byte* out) {
     for_each_block<q8_0>(*source, count, blocks, [&](const Byte* block) ROPEKIT_LAMBDA {
       prefetch<1>(block, ahead);
-      const auto scale = L::fill(As<float16>{}, block);
+      const auto array = Format<L, q8_0>::template open<32>(block);
       ROPEKIT_UNROLL
-      for (Index i = 0; i < 32; i += lanes_of<L, float>) {
-        store_at<L, float>(out, i, L::mul(L::to_float(L::load(As<std::int8_t>{}, block + 2 + i)), scale));
-      }
+      for (Index i = 0; i < 32; i += lanes_of<L, float>)
+        store_at<L, float>(out, i, Format<L, q8_0>::load(Format<L, q8_0>::at(array, i)));
       out += 32 * sizeof(float);
     });
   }

@@ -26,6 +26,13 @@ struct BasicFormat {
   using V = VectorOf<L, RealOf<T>>;
   static constexpr Index vector_bytes = lanes_of<L, RealOf<T>> * size_of<T>;
 
+  // An array of which `Elements` will be read, and what the loads take for one of them.
+  template <Index Elements>
+  ROPEKIT_INLINE static const Byte* open(const Byte* array) {
+    return array;
+  }
+  ROPEKIT_INLINE static const Byte* at(const Byte* array, Index element) { return array + element * size_of<T>; }
+
   ROPEKIT_INLINE static V load(const Byte* from) { return L::load(As<T>{}, from); }
   ROPEKIT_INLINE static void store(Byte* to, const V& values) { L::store(As<T>{}, to, values); }
 

@@ -93,7 +93,7 @@ class RotationLoop {
   static constexpr bool split = Kind == RopeKind::SplitHalf;
   static constexpr Index lanes = lanes_of<L, Real>;
   static constexpr Index pitch = split ? 1 : 2;  // Elements from one pair's `a` to the next one's.
-  static constexpr Index from_step = pitch * size_of<From>, to_step = pitch * size_of<To>;
+  static constexpr Index to_step = pitch * size_of<To>;
   static constexpr bool one_token = Fits == Fit::OneToken, whole = Fits == Fit::WholeSpan;
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
@@ -161,7 +161,7 @@ class RotationLoop {
     if constexpr (whole) first = 0;
     const Index steps = repeating ? smaller((job.pairs - first) / lanes, capacity) : Steps;
 
-    const Byte* from = job.from.data + first * from_step;
+    const Byte* from = job.from.data + source_bytes(first);
     Byte* to = job.to.data + first * to_step;
     [[maybe_unused]] const Real* norms = normed ? job.norms : nullptr;
     const Real shared_norm = across ? *job.norms : 1;
@@ -230,8 +230,8 @@ class RotationLoop {
           at = 0;
           do {
             if (L::tuning.cached.prefetch_bytes != 0 && (always_prefetches || ROPEKIT_UNLIKELY(ahead != 0)))
-              prefetch_steps(from, at, gap * from_step, ahead);
-            turn_head({place(from + at * lanes * from_step, gap * from_step),
+              prefetch_steps(from, at, source_bytes(gap), ahead);
+            turn_head({place(from + source_bytes(at * lanes), source_bytes(gap)),
                        place(to + at * lanes * to_step, gap * to_step), norm,
                        across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
                               : Two<const Byte*>{}},
@@ -250,6 +250,11 @@ class RotationLoop {
   }
 
  private:
+  // From one pair's `a` to that of a later one. In a block format, they are whole blocks apart.
+  ROPEKIT_INLINE static constexpr Index source_bytes(Index pairs) {
+    return pairs * pitch / block_of<From> * size_of<From>;
+  }
+
   template <class Pointer>
   ROPEKIT_INLINE static Two<Pointer> place(Pointer first, [[maybe_unused]] Index gap_bytes) {
     if constexpr (knows_distances) return {first, first + gap_bytes};
@@ -259,20 +264,24 @@ class RotationLoop {
   // Memory answers quickest in the order of addresses, so repeats ask in that order and not in the one that they read.
   ROPEKIT_INLINE static void prefetch_steps(const Byte* head, Index step, [[maybe_unused]] Index gap_bytes,
                                             Index ahead) {
-    constexpr Index step_bytes = 2 * lanes * size_of<From>;
+    constexpr Index bytes = 2 * source_bytes(Steps * lanes) / pitch;
     if constexpr (split && !repeating) {
-      prefetch<Steps * step_bytes / 2>(head, ahead);
-      prefetch<Steps * step_bytes / 2>(head + gap_bytes, ahead);
+      prefetch<bytes / 2>(head, ahead);
+      prefetch<bytes / 2>(head + gap_bytes, ahead);
     } else {
-      prefetch<Steps * step_bytes>(head, ahead + step * step_bytes);
+      prefetch<bytes>(head, ahead + step * (bytes / Steps));
     }
   }
 
   ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last) {
     [[maybe_unused]] Two<V> end, seconds[Steps / 2 + 1];
+    constexpr Index elements = pitch * Steps * lanes;
+    using Array = decltype(Source::template open<elements>(nullptr));
+    const Two<Array> from{Source::template open<elements>(head.from.first),
+                          Source::template open<elements>(head.from.second)};
     // The overlapping step reads just before its neighbour writes.
     const auto read_end = [&]() ROPEKIT_LAMBDA {
-      if constexpr (overlaps) end = turn(head, last, load<From>(head.from, last), row[in_line]);
+      if constexpr (overlaps) end = turn(head, last, load<From>(from, last), row[in_line]);
     };
     const auto store_seconds = [&](Index i) ROPEKIT_LAMBDA {
       store_steps(head.to.second + 2 * i * lanes * to_step, seconds[i].first, seconds[i].second);
@@ -283,18 +292,18 @@ class RotationLoop {
       const Index pair = 2 * i * lanes;
       if (2 * i + 2 == in_line) read_end();
       if constexpr (singly) {
-        store(head.to, pair, turn(head, pair, load<From>(head.from, pair), row[2 * i]));
-        store(head.to, pair + lanes, turn(head, pair + lanes, load<From>(head.from, pair + lanes), row[2 * i + 1]));
+        store(head.to, pair, turn(head, pair, load<From>(from, pair), row[2 * i]));
+        store(head.to, pair + lanes, turn(head, pair + lanes, load<From>(from, pair + lanes), row[2 * i + 1]));
       } else if constexpr (split) {
-        Two<V> a = load_steps(head.from.first + pair * from_step), b = load_steps(head.from.second + pair * from_step);
+        Two<V> a = load_steps(from.first, pair), b = load_steps(from.second, pair);
         Two<V> low = turn(head, pair, {a.first, b.first}, row[2 * i]),
                high = turn(head, pair + lanes, {a.second, b.second}, row[2 * i + 1]);
         store_steps(head.to.first + pair * to_step, low.first, high.first);
         seconds[i] = {low.second, high.second};
         if constexpr (!holds_seconds) store_seconds(i);
       } else {
-        Two<V> low = turn(head, pair, load<From>(head.from, pair), row[2 * i]),
-               high = turn(head, pair + lanes, load<From>(head.from, pair + lanes), row[2 * i + 1]);
+        Two<V> low = turn(head, pair, load<From>(from, pair), row[2 * i]),
+               high = turn(head, pair + lanes, load<From>(from, pair + lanes), row[2 * i + 1]);
         store(head.to, pair, low);
         store(head.to, pair + lanes, high);
       }
@@ -304,7 +313,7 @@ class RotationLoop {
     if constexpr (in_line % 2 != 0) read_end();
     if constexpr (holds_seconds) {
       [[maybe_unused]] Two<V> single;
-      if constexpr (in_line % 2 != 0) single = turn(head, odd * lanes, load<From>(head.from, odd * lanes), row[odd]);
+      if constexpr (in_line % 2 != 0) single = turn(head, odd * lanes, load<From>(from, odd * lanes), row[odd]);
       if constexpr (in_line % 2 != 0) store_at<L, To>(head.to.first, odd * lanes, single.first);
       if constexpr (overlaps) store_at<L, To>(head.to.first, last, end.first);
       repeat<in_line / 2>(store_seconds);
@@ -312,7 +321,7 @@ class RotationLoop {
       if constexpr (overlaps) store_at<L, To>(head.to.second, last, end.second);
     } else {
       if constexpr (in_line % 2 != 0)
-        store(head.to, odd * lanes, turn(head, odd * lanes, load<From>(head.from, odd * lanes), row[odd]));
+        store(head.to, odd * lanes, turn(head, odd * lanes, load<From>(from, odd * lanes), row[odd]));
       if constexpr (overlaps) store(head.to, last, end);
     }
   }
@@ -335,9 +344,10 @@ class RotationLoop {
   }
 
   // Two neighbouring steps of one half of a split span.
-  ROPEKIT_INLINE static Two<V> load_steps(const Byte* from) {
-    if constexpr (by_parity) return Source::load_unzipped(from);
-    return Source::load_two(from);
+  template <class Array>
+  ROPEKIT_INLINE static Two<V> load_steps(const Array& half, Index pair) {
+    if constexpr (by_parity) return Source::load_unzipped(Source::at(half, pair));
+    return Source::load_two(Source::at(half, pair));
   }
   ROPEKIT_INLINE static void store_steps(Byte* to, const V& first, const V& second) {
     if constexpr (by_parity) return Destination::store_zipped(to, first, second);
@@ -345,15 +355,15 @@ class RotationLoop {
   }
 
   // One step's `a` and `b`, or its two zipped vectors.
-  template <class T>
-  ROPEKIT_INLINE static Two<V> load(const Two<const Byte*>& from, Index pair) {
+  template <class T, class Array>
+  ROPEKIT_INLINE static Two<V> load(const Two<Array>& from, Index pair) {
     if constexpr (split) {
       return {load_at<L, T>(from.first, pair), load_at<L, T>(from.second, pair)};
     } else if constexpr (stays_zipped) {
-      return Format<L, T>::load_two(from.first + 2 * pair * size_of<T>);
+      return Format<L, T>::load_two(Format<L, T>::at(from.first, 2 * pair));
     } else {
       constexpr bool own = Format<L, T>::reorders;
-      Two<V> x = Format<L, T>::load_unzipped(from.first + 2 * pair * size_of<T>);
+      Two<V> x = Format<L, T>::load_unzipped(Format<L, T>::at(from.first, 2 * pair));
       return {reordered<L, own, Source::reorders>(x.first), reordered<L, own, Source::reorders>(x.second)};
     }
   }

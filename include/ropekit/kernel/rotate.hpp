@@ -1,6 +1,7 @@
 // The ways into the rotation loop: a table of them by path and span, and covering any span with passes.
 #pragma once
 
+#include "blocks.hpp"
 #include "loop.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -34,6 +35,16 @@ struct RotateAndCarry {
   ROPEKIT_INLINE static void run(const Rotation<RealOf<From>>* job) {
     constexpr Index steps = smaller(carrying_pairs / lanes_of<L, Real>, 4);
     RotationLoop<L, From, To, Kind, RowForm::PerPair, steps, Fit::Carrying>::run(job, 0);
+  }
+};
+
+// Reads a block format and writes floats, in passes of as many pairs as a block has elements.
+template <class From, RopeKind Kind>
+struct RotateBlocks {
+  template <class L>
+  ROPEKIT_INLINE static void run(const Rotation<float>* job) {
+    using Loop = RotationLoop<L, From, float, Kind, RowForm::PerPair, block_of<From> / lanes_of<L, float>, Fit::InLine>;
+    for (Index first = 0; first < job->pairs; first += block_of<From>) Loop::run(job, first);
   }
 };
 

@@ -121,7 +121,9 @@ struct Avx2 {
   ROPEKIT_AVX2 static F32 from_bits(const I32& a) { return _mm256_castsi256_ps(a.v); }
   ROPEKIT_AVX2 static F32 to_float(const I32& a) { return _mm256_cvtepi32_ps(a.v); }
   ROPEKIT_AVX2 static void quantise(Byte* to, const Byte* from, const F32& multiplier) {
-    const F32 doubler = mul(multiplier, fill(2.0F));
+    __m256 spread = multiplier.v;
+    ROPEKIT_KEEP_IN_REGISTER(spread);  // Or GCC doubles one float and then needs a shuffle.
+    const F32 doubler = add(F32(spread), F32(spread));
     const __m256i bytes = _mm256_packs_epi16(round_products(from, doubler).v, round_products(from + 64, doubler).v);
     const __m256i in_order = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     // Packing saturates a NaN, which arises only where the multiplier is 0.
