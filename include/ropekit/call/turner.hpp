@@ -47,7 +47,7 @@ struct Turner {
     (run.coarse != nullptr ? loops.with_coarse : loops.any)(&job, 0);
   }
 
-  // The same from a block format to floats, if `reads_blocks`.
+  // The same from a block format to floats, where `reads_blocks` allows it.
   template <class From>
   ROPEKIT_INLINE void turn_blocks(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
                                   HeadCount count, Index prefetch_bytes) const {
@@ -64,7 +64,7 @@ struct Turner {
     return geometry.pairs % block_of<From> == 0 && geometry.pairs == geometry.span_pairs && !per_element;
   }
 
-  // The same with a norm, a `piece` at a time. `measure(heads, count)` returns the factors of each piece.
+  // `turn` with a norm, a `piece` at a time. `measure(heads, count)` returns the factors of each piece.
   template <class From, class To, RowForm Form, class Measure>
   ROPEKIT_INLINE void turn_normed(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
                                   HeadCount count, const Plan& piece, const Byte* weights,

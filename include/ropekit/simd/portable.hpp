@@ -55,7 +55,7 @@ struct Portable {
 #endif
   // How many vectors fit in registers.
   static constexpr Index registers = 16;
-  // The layer that takes a span shorter than this one's vectors.
+  // The layer that takes a span shorter than this one's vectors, or itself.
   using Narrower = Portable;
   // The layer that runs a job which stores T.
   template <class T>
