@@ -347,6 +347,22 @@ TEST_CASE("a destination that is written past the caches has the same bits as it
   CHECK(same_bits(whole, pieces));
 }
 
+TEST_CASE("a large copy shares the stage of a normed operand in its call") {
+  constexpr Index heads = 33, seq = 1000, width = 128;
+  const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));
+  Floats q = Random(1).values<float>(seq * heads * width), k = Random(2).values<float>(seq * 2 * width);
+  const Floats weights = Random(3).values<float>(width);
+  Floats out(q.size());
+  std::vector<q8_0> cache(k.size() / 32), wanted = cache;
+  const auto queries = tokens_first(q, seq, heads, width), keys = tokens_first(k, seq, 2, width);
+  rope.apply_qk(fused(queries, into(tokens_first(out, seq, heads, width))),
+                fused(keys, into(tokens_first(cache, seq, 2, width)), RmsNorm{weights}), starting_at(0));
+  rope.apply(queries, starting_at(0));
+  rope.apply(keys, into(tokens_first(wanted, seq, 2, width)), starting_at(0), RmsNorm{weights});
+  CHECK(same_bits(out, q));
+  CHECK(same_bits(cache, wanted));
+}
+
 TEST_CASE("a large destination is right with very wide heads, or with gaps between them") {
   constexpr Index heads = 4;
   const auto [width, stride] = GENERATE(table<Index, Index>({{1056, 1056}, {128, 144}}));

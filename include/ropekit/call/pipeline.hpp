@@ -91,7 +91,9 @@ struct Pipeline {
   ROPEKIT_INLINE void turn(const Run& run, const Chunk& whole) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
     if constexpr (may_stream) {
-      if (ROPEKIT_UNLIKELY(streaming)) return turn_streaming(run, whole);
+      // The call may have a stage for its other operand, and the stack has no room for two.
+      if (ROPEKIT_UNLIKELY(streaming))
+        return scratch.stage_bytes != 0 ? turn_streaming(run, whole, scratch.stage) : stream_from_own_stage(run, whole);
     }
     for_each_stretch(whole, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
       Real shared_factor = 0;
@@ -169,9 +171,13 @@ struct Pipeline {
                                          : to.head_stride == to.head_dim && to.seq_stride == to.heads * to.head_dim);
   }
 
-  // Each chunk is turned into a stage that is laid out as the destination is, and copied from there.
-  ROPEKIT_NOINLINE void turn_streaming(const Run& run, const Chunk& whole) const {
+  ROPEKIT_NOINLINE void stream_from_own_stage(const Run& run, const Chunk& whole) const {
     alignas(widest_vector) Byte stage[stream_stage_bytes];
+    turn_streaming(run, whole, stage);
+  }
+
+  // Each chunk is turned into a stage that is laid out as the destination is, and copied from there.
+  ROPEKIT_NOINLINE void turn_streaming(const Run& run, const Chunk& whole, Byte* stage) const {
     const Index head_dim = operand.source.head_dim, head_bytes = bytes_in<To>(head_dim);
     const bool by_token = operand.destination.seq_stride != head_dim;
     // Each stretch may start and end within a cache line, so with heads first they are few and long.

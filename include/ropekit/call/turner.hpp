@@ -93,17 +93,8 @@ struct Turner {
     const Index end = offset + 2 * geometry.pairs;
     const auto scale = static_cast<Real>(head_scale);
     if (ROPEKIT_UNLIKELY(length != 2 * geometry.pairs)) {
-      if (from.data != to.data && carries_as_it_turns<From, To>(prefetch_bytes)) {
-        Rotation<Real> job;
-        RowStart only;
-        describe(job, run, from_span, to_span, prefetch_bytes);
-        give_rows(job, only, run, count);
-        job.before = offset;
-        job.after = length - end;
-        job.carried_scale = scale;
-        return geometry.kind == first_kind ? run_job<RotateAndCarry<From, To, first_kind>, To>(geometry.path, &job)
-                                           : run_job<RotateAndCarry<From, To, second_kind>, To>(geometry.path, &job);
-      }
+      if (from.data != to.data && carries_as_it_turns<From, To>(prefetch_bytes))
+        return turn_carrying<From, To>(run, from_span, to_span, count, offset, length - end, prefetch_bytes);
       if (offset != 0) carry<From, To>(geometry.path, from, to, count, 0, offset, scale);
       carry<From, To>(geometry.path, from, to, count, end, length, scale);
     }
@@ -134,6 +125,20 @@ struct Turner {
       if (per_element) return loops_of<From, To, RowForm::PerElement>();
     }
     return loops_of<From, To, RowForm::PerPair>();
+  }
+
+  template <class From, class To>
+  ROPEKIT_NOINLINE void turn_carrying(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                      HeadCount count, Index before, Index after, Index prefetch_bytes) const {
+    Rotation<Real> job;
+    RowStart only;
+    describe(job, run, from, to, prefetch_bytes);
+    give_rows(job, only, run, count);
+    job.before = before;
+    job.after = after;
+    job.carried_scale = static_cast<Real>(head_scale);
+    geometry.kind == first_kind ? run_job<RotateAndCarry<From, To, first_kind>, To>(geometry.path, &job)
+                                : run_job<RotateAndCarry<From, To, second_kind>, To>(geometry.path, &job);
   }
 
   // Tokens that share a row and lie evenly are as good as more heads.
