@@ -305,6 +305,22 @@ TEST_CASE("a few tokens have the bits of each alone, however their positions run
   CHECK(agrees([&](auto view, auto at) { rope.shift(view, at); }));
 }
 
+TEST_CASE("one stray position anywhere in a short list is seen") {
+  const Index seq = GENERATE(31, 32, 50, 64);
+  const RotaryEmbedding<float> rope(config_of(16, RopeKind::SplitHalf));
+  for (Index stray = 0; stray < seq; ++stray) {
+    CAPTURE(seq, stray);
+    std::vector<int> positions(static_cast<std::size_t>(seq));
+    std::iota(positions.begin(), positions.end(), 100);
+    positions[static_cast<std::size_t>(stray)] = 7;
+    Floats whole = Random(1).values<float>(seq * 16), alone = whole;
+    rope.apply(tokens_first(whole, seq, 1, 16), positions);
+    for (Index token = 0; token < seq; ++token)
+      rope.apply(tokens_first(alone, seq, 1, 16).slice_tokens(token, 1), position_list(positions.data() + token, 1));
+    CHECK(same_bits(whole, alone));
+  }
+}
+
 TEST_CASE("a tensor that streams from memory has the same bits as its pieces") {
   constexpr Index heads = 7, seq = 3800, width = 160;  // Just over 16 MiB.
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));

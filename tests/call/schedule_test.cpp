@@ -131,6 +131,17 @@ TEST_CASE("a copy with heads first takes a few long streams once it and its sour
   CHECK(plan(streaming_bytes, 512, false) == std::vector<Index>{8, 2});
 }
 
+TEST_CASE("in the second-level cache, only the widest vectors prefetch for a simple copy") {
+  const auto prefetches = [](Index vector_bytes, bool is_simple) {
+    const Tuning layer{vector_bytes, tuning.cached, tuning.streaming};
+    return plan_for({32, 8, 512, 4096, false, false, true, is_simple}, layer).prefetch_bytes != 0;
+  };
+  CHECK(prefetches(64, true));
+  CHECK(!prefetches(32, true));
+  CHECK(prefetches(32, false));
+  CHECK(!prefetches(16, false));
+}
+
 TEST_CASE("a layer may transpose all of a token's heads at once, unless narrow ones go to memory") {
   Tuning in_order = tuning;
   in_order.transposes_in_order = true;

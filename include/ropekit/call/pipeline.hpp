@@ -65,6 +65,7 @@ struct Pipeline {
     const auto& source = operand.source;
     Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
                   !Operand::in_place};
+    work.is_simple = std::is_same_v<From, To> && source.head_dim == 2 * geometry.pairs;
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.token_bytes = bytes_in<From>(source.seq_stride);

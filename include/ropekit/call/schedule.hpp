@@ -59,7 +59,8 @@ struct Workload {
   Index token_bytes;                // From one token of the source to the next.
   // Whether a head's tokens lie closer together than a token's heads do, in the source and in the destination.
   bool reads_heads_first, writes_heads_first;
-  bool copies;  // The destination is not the source.
+  bool copies;             // The destination is not the source.
+  bool is_simple = false;  // Whole heads turn, and keep their type.
 };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
@@ -123,9 +124,10 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = walks_memory(work) ? tuning.streaming : tuning.cached;
-  // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work.
-  const bool prefetches =
-      bytes > (work.copies && work.heads > 1 && tuning.vector_bytes > 16 ? small_bytes : near_bytes);
+  // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work. For a simple
+  // copy that holds of 32 bytes too.
+  const bool outruns_cache = tuning.vector_bytes > (work.is_simple ? 32 : 16);
+  const bool prefetches = bytes > (work.copies && work.heads > 1 && outruns_cache ? small_bytes : near_bytes);
   if ((!work.reads_heads_first && !work.writes_heads_first) || work.heads == 1 || bytes <= small_bytes)
     return {work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
   // Narrow heads would reach memory in stretches that are too short.
