@@ -65,6 +65,31 @@ TEST_CASE("float16 equals float and one rounding at the commonest spans") {
   });
 }
 
+TEMPLATE_TEST_CASE("a span shorter than a vector has the bits of a long one's first pairs", "", float, double, float16,
+                   bfloat16) {
+  constexpr Index width = 64, heads = 20, seq = 3;
+  const Index span = GENERATE(2, 4, 6, 8, 10, 12, 14, 16, 30);
+  const auto input = Random(2).values<TestType>(seq * heads * width);
+  for (const Path path : supported_paths()) {
+    if (path == Path::Portable) continue;
+    CAPTURE(span, name(path));
+    Config config = config_of(width, RopeKind::Interleaved, 5000, path);
+    auto per_pair = frequencies(config).per_pair;
+    auto wanted = input, found = input;
+    const RotaryEmbedding<TestType> whole(config);
+    whole.apply(tokens_first(wanted, seq, heads, width), starting_at(4000));
+    for (std::size_t i = 0; i < input.size(); ++i) {
+      if (static_cast<Index>(i) % width >= span) wanted[i] = input[i];
+    }
+    per_pair.resize(static_cast<std::size_t>(span / 2));
+    config.rotary_dim = span;
+    config.scaling = CustomFrequencies{per_pair};
+    const RotaryEmbedding<TestType> part(config);
+    part.apply(tokens_first(found, seq, heads, width), starting_at(4000));
+    CHECK(same_bits(found, wanted));
+  }
+}
+
 TEST_CASE("a prepared call rotates one head at a time") {
   for_each_trial(10, [](Random& random, const Trial& trial) {
     const RotaryEmbedding<float> rope(trial.config);
