@@ -124,13 +124,13 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = walks_memory(work) ? tuning.streaming : tuning.cached;
-  // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work. For a simple
-  // copy that holds of 32 bytes too.
+  // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work. In a simple
+  // copy, AVX2's count as narrow.
   const bool outruns_cache = tuning.vector_bytes > (work.is_simple ? 32 : 16);
   const bool prefetches = bytes > (work.copies && work.heads > 1 && outruns_cache ? small_bytes : near_bytes);
   if ((!work.reads_heads_first && !work.writes_heads_first) || work.heads == 1 || bytes <= small_bytes)
     return {work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
-  // Narrow heads would reach memory in stretches that are too short.
+  // From tokens first to heads first. Beyond the caches, narrow heads would be written in stretches that are too short.
   if (work.copies && !work.reads_heads_first && tuning.transposes_in_order &&
       (work.head_bytes >= 512 || !streams(work)))
     return {32, smaller(work.heads, 64), tuning.cached.prefetch_bytes};

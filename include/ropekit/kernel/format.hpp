@@ -26,7 +26,8 @@ struct BasicFormat {
   using V = VectorOf<L, RealOf<T>>;
   static constexpr Index vector_bytes = lanes_of<L, RealOf<T>> * size_of<T>;
 
-  // An array of which `Elements` will be read, and what the loads take for one of them.
+  // The rotation reads `Elements` of an array with `load_two(at(open(array), element))`. Here both are only addresses;
+  // a block format also keeps its scales in them.
   template <Index Elements>
   ROPEKIT_INLINE static const Byte* open(const Byte* array) {
     return array;

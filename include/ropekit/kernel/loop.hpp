@@ -38,7 +38,7 @@ class RotationLoop {
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
   static constexpr bool repeating = Fits == Fit::Repeating || carrying;
-  // These serve only tensors that are prefetched.
+  // Only a tensor that is prefetched comes to these passes, so they need not ask.
   static constexpr bool always_prefetches = carrying || (repeating && size_of<V> <= 16);
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool stays_zipped = !split && Form == RowForm::PerPair && Source::reorders &&
@@ -79,7 +79,7 @@ class RotationLoop {
   static constexpr Index capacity =
       carrying ? most_carrying_pairs / lanes : (repeating ? repeated_row_bytes / size_of<Factors> : Steps);
 
-  // The pass starts at pair `first`. It is a job for the layer L alone.
+  // The pass starts at pair `first`. `enter` names its layer again, and that must be L.
   template <class = L>
   ROPEKIT_INLINE static void run(const Rotation<Real>* rotation, Index first) {
     const Rotation<Real>& job = *rotation;

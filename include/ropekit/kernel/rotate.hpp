@@ -27,6 +27,7 @@ struct RotateToken {
   }
 };
 
+// The one pass of `Fit::Carrying`. Its steps divide `carrying_pairs` on every layer.
 template <class From, class To, RopeKind Kind>
 struct RotateAndCarry {
   template <class L, class Real = RealOf<From>>

@@ -88,6 +88,7 @@ struct TokenRows {
   // Whether an unchecked list has `count` positions, each `step` past the last.
   ROPEKIT_INLINE bool counts_evenly(Index count) const {
     if (ROPEKIT_UNLIKELY(positions.data == nullptr || positions.count != count)) return false;
+    // That function compares a vector at a time, but takes longer to start.
     if (count >= 32) return stretch_length<step>(positions.data, count) == count;
     auto expected = static_cast<std::uint64_t>(positions.data[0]);
     for (Index i = 1; i < count; ++i) {
