@@ -8,17 +8,21 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-constexpr double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
+inline constexpr auto inverse_factorials = [] {
+  Several<double, 18> table{};
+  double factorial = 1;
+  for (int n = 0; n < 18; factorial *= ++n) table.at[n] = 1 / factorial;
+  return table;
+}();
 
 // 1 / N! + x / (N + Step)! + x^2 / (N + 2 Step)! + ..., as far as Last!.
 template <class L, int N, int Step, int Last>
 ROPEKIT_INLINE typename L::F64 series(const typename L::F64& x) {
-  constexpr double coefficient = 1 / factorial(N);
-  if constexpr (N + Step > Last) {
-    return L::fill(coefficient);
-  } else {
-    return L::mul_add(series<L, N + Step, Step, Last>(x), x, L::fill(coefficient));
-  }
+  constexpr int top = Last - (Last - N) % Step;
+  auto sum = L::fill(inverse_factorials.at[top]);
+  ROPEKIT_UNROLL
+  for (int n = top - Step; n >= N; n -= Step) sum = L::mul_add(sum, x, L::fill(inverse_factorials.at[n]));
+  return sum;
 }
 
 // cos and sin of frequency * position, with enough terms to be rounded to Real.

@@ -1,8 +1,6 @@
 // Finds the model to read in a config.json, and refuses a file that could only be guessed at.
 #pragma once
 
-#include <tuple>
-
 #include "hf_families.hpp"
 #include "json_value.hpp"
 
@@ -65,8 +63,12 @@ struct Model {
     known = defaults != nullptr || !has_rope;
     if (defaults) row = *defaults;
     if (defaults && sizes && wanted == Wanted::Text) {
-      std::tie(row.hidden_size, row.heads, row.head_dim, row.layers, row.context, row.base) =
-          std::tie(sizes->hidden_size, sizes->heads, sizes->head_dim, sizes->layers, sizes->context, sizes->base);
+      row.hidden_size = sizes->hidden_size;
+      row.heads = sizes->heads;
+      row.head_dim = sizes->head_dim;
+      row.layers = sizes->layers;
+      row.context = sizes->context;
+      row.base = sizes->base;
     }
     if (known) family = own ? *own : Family{""};
     if (!known && keys["qk_rope_head_dim"]) family.traits |= Latent | ScalesSoftmax;

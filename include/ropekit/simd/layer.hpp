@@ -32,6 +32,13 @@ struct Two {
   V first, second;
 };
 
+// An array as one value. GCC gives a bare array of vectors an empty loop of constructor calls, which is slow to
+// compile.
+template <class T, Index Count>
+struct Several {
+  T at[Count > 0 ? Count : 1];
+};
+
 // Picks the overload of a layer's load or store for elements of type T.
 template <class T>
 struct As {};
@@ -107,8 +114,8 @@ ROPEKIT_INLINE void prefetch_line([[maybe_unused]] std::uintptr_t address) {
 template <Index Bytes>
 ROPEKIT_INLINE void prefetch(const Byte* from, Index ahead) {
   const auto first = opaque(reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead));
-  repeat<(Bytes + 63) / 64>([&](Index line)
-                                ROPEKIT_LAMBDA { prefetch_line(first + 64 * static_cast<std::uintptr_t>(line)); });
+  ROPEKIT_UNROLL
+  for (Index at = 0; at < Bytes; at += 64) prefetch_line(first + static_cast<std::uintptr_t>(at));
 }
 
 }  // namespace detail
