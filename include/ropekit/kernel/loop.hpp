@@ -20,18 +20,19 @@ class RotationLoop {
   static constexpr bool per_element = Step::per_element, normed = Step::normed, across = Step::across;
   static constexpr bool split = Step::split;
   static constexpr Index lanes = Step::lanes, pitch = Step::pitch, to_step = Step::to_step;
-  static constexpr bool one_token = Fits == Fit::OneToken, whole = Fits == Fit::WholeSpan;
+  static constexpr bool one_token = Fits == Fit::OneToken, whole = Fits == Fit::WholeSpan || Fits == Fit::Halves;
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
+  static constexpr bool stretches = Fits == Fit::Stretches || Fits == Fit::Halves;
   static constexpr bool repeating = Fits == Fit::Repeating || carrying;
   // Only a tensor that is prefetched comes to these passes, so they need not ask.
   static constexpr bool always_prefetches = carrying || (repeating && size_of<V> <= 16);
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
-  static constexpr bool holds_coarse =
-      !per_element && !one_token && !repeating && (normed || Step::stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
+  static constexpr bool holds_coarse = !per_element && !one_token && !repeating && !stretches &&
+                                       (normed || Step::stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
   // Where no conversion wants them, spare registers hold part of the coarse row.
   static constexpr bool holds_part =
-      whole && split && !normed && std::is_same_v<From, Real> && std::is_same_v<To, Real>;
+      whole && !stretches && split && !normed && std::is_same_v<From, Real> && std::is_same_v<To, Real>;
   static constexpr Index held_steps = holds_coarse ? Steps : (holds_part ? larger(L::registers / 2 - 2 - Steps, 0) : 0);
   // One step at a time leaves more of the row in scarce registers. Wider vectors may straddle cache lines, and then
   // gain more from storing neighbours together.
@@ -45,6 +46,14 @@ class RotationLoop {
   static constexpr Index capacity =
       carrying ? most_carrying_pairs / lanes : (repeating ? repeated_row_bytes / size_of<Factors> : Steps);
 
+  // How many pairs a pass takes, unless the span ends sooner.
+  ROPEKIT_INLINE static Index pairs_from([[maybe_unused]] const Rotation<Real>& job, [[maybe_unused]] Index first) {
+    if constexpr (stretches) {
+      if ((job.pairs - first) % (Steps * lanes) == 0) return job.pairs - first;
+    }
+    return capacity * lanes;
+  }
+
   // The pass starts at pair `first`. `enter` names its layer again, and that must be L.
   template <class = L>
   ROPEKIT_INLINE static void run(const Rotation<Real>* rotation, Index first) {
@@ -52,12 +61,20 @@ class RotationLoop {
     if constexpr (size_of<V> > 16 && 2 * Steps + 4 > L::registers) align_stack<size_of<V>>();
     // Copied, because for all that the compiler knows a store through bytes could change `job`.
     const Index heads = job.count.heads, from_stride = job.from.head_stride, to_stride = job.to.head_stride;
-    // From past a token's last head to the next token's first. With one head or token, its stride may be anything.
-    const Index from_skip = wrapping_difference(job.from.token_stride, wrapping_product(heads, from_stride));
-    const Index to_skip = wrapping_difference(job.to.token_stride, wrapping_product(heads, to_stride));
+    // The pair at which a token's last stretch starts, counted from `first`.
+    const Index last_stretch = !stretches ? 0 : (whole ? Steps * lanes : pairs_from(job, first) - Steps * lanes);
+    // From past the last head to the first one of the next stretch, and of the next token. With one head or token, its
+    // stride may be anything.
+    const Index from_heads = wrapping_product(heads, from_stride), to_heads = wrapping_product(heads, to_stride);
+    const Index from_back = wrapping_difference(source_bytes(Steps * lanes), from_heads);
+    const Index to_back = wrapping_difference(Steps * lanes * to_step, to_heads);
+    const Index from_skip =
+        wrapping_difference(wrapping_difference(job.from.token_stride, source_bytes(last_stretch)), from_heads);
+    const Index to_skip =
+        wrapping_difference(wrapping_difference(job.to.token_stride, last_stretch * to_step), to_heads);
     const Index row_stride = job.row_stride, ahead = job.prefetch_bytes;
     // In a split span, `b` lies this many elements after `a`.
-    const Index gap = whole ? Steps * lanes : job.span_pairs;
+    const Index gap = whole ? Steps * lanes + last_stretch : job.span_pairs;
     const Index to_sin = knows_distances ? half_row_bytes<Real>(gap) : job.to_sin;
     const Index last = (overlaps ? smaller(job.pairs - first, Steps * lanes) : Steps * lanes) - lanes;
     const auto pair_at = [&](Index step) ROPEKIT_LAMBDA { return step == Steps - 1 ? last : step * lanes; };
@@ -93,32 +110,27 @@ class RotationLoop {
         ROPEKIT_UNROLL
         for (Index step = 0; step < held_steps; ++step) held.at[step] = coarse_at(pair_at(step));
       }
-      for (Index tokens = job.count.tokens;; cos += row_stride) {
+      for (Index tokens = job.count.tokens, stretch = 0;;) {
         Several<Factors, Steps> row;
         [[maybe_unused]] Several<Factors, repeating ? capacity : 0> rows;
         const Byte* sin = knows_distances ? cos + to_sin : opaque(cos + to_sin);
         Index at = 0;  // The first step of a repeat.
         do {
           // The processor cannot guess where listed rows lie, and a long token keeps it from reading ahead to them.
-          if constexpr (repeating || (whole && Steps == 8)) {
+          if constexpr (repeating || (size_of<V> == 32 && !one_token && (stretches || Steps == 8))) {
+            const Index done = repeating ? at * lanes : first + stretch;
             if (ROPEKIT_UNLIKELY(job.starts_end - start > 2))
-              prefetch<2 * Steps * size_of<V>>(start[2].cos, 2 * at * size_of<V>);
+              prefetch<2 * Steps * size_of<V>>(start[2].cos, 2 * done * size_of<Real>);
           }
           // Each step is finished before the next is loaded, or a row that fills the registers would overflow them.
           const auto load_row = [&](bool adds_coarse) ROPEKIT_LAMBDA {
             ROPEKIT_UNROLL
             for (Index step = 0; step < Steps; ++step) {
-              const Index pair = at * lanes + pair_at(step);
+              const Index pair = stretch + at * lanes + pair_at(step);
               row.at[step] = Step::load_factors(cos, sin, pair, gap);
-              if (!adds_coarse) continue;
-              if constexpr (held_steps == 0) {
-                row.at[step].first = add_angles<L>(row.at[step].first, coarse_at(pair));
-              } else if constexpr (held_steps == Steps) {
-                row.at[step].first = add_angles<L>(row.at[step].first, held.at[step]);
-              } else {
-                row.at[step].first =
-                    add_angles<L>(row.at[step].first, step < held_steps ? held.at[step] : coarse_at(pair));
-              }
+              Angles<V>& angles = row.at[step].first;
+              if (adds_coarse)
+                angles = add_angles<L>(angles, held_steps > 0 && step < held_steps ? held.at[step] : coarse_at(pair));
             }
           };
           if constexpr (whole || per_element) {
@@ -169,9 +181,17 @@ class RotationLoop {
           to = advanced(to, to_stride);
           weights += weights_stride;
         } while (--left != 0);
+        if (stretches && stretch != last_stretch) {
+          stretch += Steps * lanes;
+          from = advanced(from, from_back);
+          to = advanced(to, to_back);
+          continue;
+        }
+        stretch = 0;
         from = advanced(from, from_skip);
         to = advanced(to, to_skip);
         if (--tokens == 0) break;
+        cos += row_stride;
       }
     } while (!one_token && ++start != job.starts_end);
   }

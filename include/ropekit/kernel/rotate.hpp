@@ -91,12 +91,16 @@ struct Rotator {
   template <class L>
   static constexpr Index most_steps = Form == RowForm::PerPair || L::registers == 16 ? 8 : 4;
 
+  // Whether four steps may go a stretch at a time, to keep a longer row from spilling out of the registers.
+  template <class L>
+  static constexpr bool has_stretches = Form == RowForm::PerPair && L::registers == 16;
+
   // Returns the most pairs that it takes.
   template <class L, Index Steps, Fit Fits = Fit::InLine>
   ROPEKIT_INLINE static Index pass(const Rotation<Real>* job, Index first) {
     using Loop = RotationLoop<L, From, To, Kind, Form, Steps, Fits>;
     L::template enter<Loop>(job, first);
-    return Loop::capacity * lanes_of<L, Real>;
+    return Loop::pairs_from(*job, first);
   }
 
   // Several passes skip through memory. Narrow vectors feel that only in a tensor that is large enough to be
@@ -105,6 +109,18 @@ struct Rotator {
   ROPEKIT_INLINE static bool gains_from_order(const Rotation<Real>& job) {
     const Index heads = (job.starts_end - job.starts) * job.count.tokens * job.count.heads;
     return job.prefetch_bytes != 0 || (L::tuning.vector_bytes > 16 && heads > 32);
+  }
+
+  // A row on the stack costs each token the same, while reading out of order costs more with each head, and most from
+  // beyond the second-level cache.
+  ROPEKIT_INLINE static bool gains_from_stretches(const Rotation<Real>& job) {
+    return job.count.heads <= (job.prefetch_bytes == 0 ? 8 : 1);
+  }
+
+  // For a span of eight steps, with a coarse row. More heads hide the cost of a pass that works out its distances.
+  template <class L>
+  ROPEKIT_NOINLINE static void halves_or_whole(const Rotation<Real>* job, Index first) {
+    job->count.heads <= 2 ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
   }
 
   // For a span shorter than the vectors of L.
@@ -144,6 +160,10 @@ struct Rotator {
         if (left > 2 * lanes && left <= 3 * lanes) return void(pass<L, 3, Fit::Overlapping>(job, first));
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
+      if constexpr (has_stretches<L>) {
+        if (left % (4 * lanes) == 0 && left > 8 * lanes && gains_from_stretches(*job))
+          return void(pass<L, 4, Fit::Stretches>(job, first));
+      }
       if constexpr (constexpr Index steps = L::tuning.repeated_steps; steps != 0) {
         if (left > 8 * lanes && left % (steps * lanes) == 0 && gains_from_order<L>(*job)) {
           first += pass<L, steps, Fit::Repeating>(job, first);
@@ -153,7 +173,7 @@ struct Rotator {
       if (fits(most_steps<L>)) {
         first += pass<L, most_steps<L>>(job, first);
       } else if (fits(4)) {
-        first += pass<L, 4>(job, first);
+        first += pass<L, 4, has_stretches<L> ? Fit::Stretches : Fit::InLine>(job, first);
       } else {
         first += fits(2) || !fits(1) ? pass<L, 2, Fit::Overlapping>(job, first) : pass<L, 1>(job, first);
       }
@@ -167,8 +187,11 @@ struct Rotator {
     Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
     slot = {cover<L>, cover<L>, nullptr};
     if constexpr (steps > 0 && steps <= most_steps<L> && Form != RowForm::PerElement && L::path != Path::Portable) {
-      if constexpr (steps <= 4 || L::registers == 16)  // Elsewhere it gains too little for its code.
+      if constexpr (steps == 8 && has_stretches<L>) {
+        slot.with_coarse = halves_or_whole<L>;
+      } else if constexpr (steps <= 4 || L::registers == 16) {  // Elsewhere it gains too little for its code.
         slot.with_coarse = L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
+      }
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
     }
   }

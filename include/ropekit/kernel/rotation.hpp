@@ -56,6 +56,11 @@ enum class Fit {
   // If the pairs end within the last one, it moves back to end with them. It overlaps the step before and writes some
   // elements twice with the same bits, which is quicker than a masked store.
   Overlapping,
+  // They are a stretch of the span, which is a multiple of them, and a token's heads go past each stretch in turn. That
+  // leaves the row in registers, at the price of reading several heads out of order.
+  Stretches,
+  // The same with two stretches, and constant distances as for `WholeSpan`.
+  Halves,
   // They repeat along the span, which is a multiple of them, so that memory is read in order. The row then waits in the
   // first-level cache.
   Repeating,
