@@ -55,15 +55,17 @@ struct Call {
   }
 
   // A decode step takes a few nanoseconds, so its checks and its lookup are inlined, where they know that there is one
-  // token. Everything else gets a copy of the call, which lets the original stay in registers.
+  // token. Everything else gets a copy of the call and of what `into` made, which lets the originals stay in registers.
   ROPEKIT_INLINE void check_and_run() {
     if (Glance glance; ROPEKIT_LIKELY(q.source.seq == 1 && is_one_item() && check(glance)))
       return turn_token<true>([](const Call& call) ROPEKIT_LAMBDA { return Chunk{0, 0, 1, 0, call.heads()}; });
+    const auto& destination = copy_if_view(q.destination);
+    Call call = copy(destination);
     if constexpr (has_shortcut && Rows::may_all_lie_ready) {
       if (q.source.seq <= most_listed && direction == Direction::Forward && part.index == 0 && part.count == 1)
-        return copy().template check_and_run_short<true>();
+        return call.template check_and_run_short<true>();
     }
-    copy().check_and_walk();
+    call.check_and_walk();
   }
 
   // Runs one head of a call that has been checked.
@@ -163,7 +165,10 @@ struct Call {
   }
 
   // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.
-  ROPEKIT_INLINE Call copy() const { return {geometry, rows, copy_of(q), copy_of(k), direction, part}; }
+  template <class Destination>
+  ROPEKIT_INLINE Call copy(const Destination& of_q) const {
+    return {geometry, rows, copy_of(q, of_q), copy_of(k), direction, part};
+  }
 
   // One token needs no plan. `chunk_of(call)` says which, as a function so that its constants reach the scratch frame.
   // With `Copies`, that frame gets a copy of the call. A prepared call is not copied, as it holds the caller's
@@ -177,7 +182,7 @@ struct Call {
     }
     if constexpr (Rows::scratch_rows > 0 || stages) {
       if constexpr (Copies) {
-        copy().turn_in_scratch(chunk_of);
+        copy(q.destination).turn_in_scratch(chunk_of);
       } else {
         turn_in_scratch(chunk_of);
       }

@@ -83,9 +83,23 @@ struct Operand {
 };
 
 // A member at a time, as for a view.
+template <class... Parts, class Destination>
+ROPEKIT_INLINE Operand<Parts...> copy_of(const Operand<Parts...>& operand, const Destination& destination) {
+  return {operand.source, destination, operand.norm, operand.paging, operand.scaling};
+}
 template <class... Parts>
 ROPEKIT_INLINE Operand<Parts...> copy_of(const Operand<Parts...>& operand) {
-  return {operand.source, operand.destination, operand.norm, operand.paging, operand.scaling};
+  return copy_of(operand, operand.destination);
+}
+
+// Any other tensor holds the caller's function, which may be costly to copy.
+template <class Tensor>
+ROPEKIT_INLINE decltype(auto) copy_if_view(const Tensor& tensor) {
+  if constexpr (is_a<View, Tensor>) {
+    return copy_of(tensor);
+  } else {
+    return tensor;
+  }
 }
 
 // What an operand holds of a tensor, by value or by reference.
