@@ -161,7 +161,7 @@ struct Call {
       if (run.tokens < smaller(most, few_tokens) && run.cos != nullptr && rows.all_lie_ready())
         return rows.list(run, batch, token, q.source.seq, smaller(most, most_listed), room);
     }
-    return run;
+    return run.from_token(0);
   }
 
   // A member at a time. GCC 16 copies a whole call through memory, and then waits for its own stores.

@@ -94,9 +94,10 @@ struct Turner {
     const auto scale = static_cast<Real>(head_scale);
     if (ROPEKIT_UNLIKELY(length != 2 * geometry.pairs)) {
       if (from.data != to.data && carries_as_it_turns<From, To>(prefetch_bytes))
-        return turn_carrying<From, To>(run, from_span, to_span, count, offset, length - end, prefetch_bytes);
-      if (offset != 0) carry<From, To>(geometry.path, from, to, count, 0, offset, scale);
-      carry<From, To>(geometry.path, from, to, count, end, length, scale);
+        return turn_carrying<From, To>(run, copy_of(from_span), copy_of(to_span), count, offset, length - end,
+                                       prefetch_bytes);
+      if (offset != 0) carry<From, To>(geometry.path, copy_of(from), copy_of(to), count, 0, offset, scale);
+      carry<From, To>(geometry.path, copy_of(from), copy_of(to), count, end, length, scale);
     }
     turn<From, To>(run, from_span, to_span, count, prefetch_bytes);
   }
@@ -153,11 +154,11 @@ struct Turner {
   // Fills in all but what `give_rows` and a norm add.
   ROPEKIT_INLINE void describe(Rotation<Real>& job, const Run& run, const Heads<const Byte*>& from,
                                const Heads<Byte*>& to, Index prefetch_bytes) const {
-    job.from = from;
-    job.to = to;
+    job.from = copy_of(from);
+    job.to = copy_of(to);
     job.pairs = geometry.pairs;
     job.span_pairs = geometry.span_pairs;
-    job.to_sin = run.to_sin;
+    job.to_sin = alone(run.to_sin);
     job.row_stride = run.stride;
     job.scales = scales(run.backwards);
     job.prefetch_bytes = prefetch_bytes;
@@ -165,7 +166,7 @@ struct Turner {
 
   // The job may be left pointing to `only`.
   ROPEKIT_INLINE static void give_rows(Rotation<Real>& job, RowStart& only, const Run& run, HeadCount count) {
-    only = {run.cos, run.coarse};
+    only = {alone(run.cos), run.coarse};
     job.starts = run.listed ? reinterpret_cast<const RowStart*>(run.cos) : &only;
     job.starts_end = job.starts + (run.listed ? count.tokens : 1);
     job.count = {run.listed ? 1 : count.tokens, count.heads};

@@ -10,14 +10,18 @@ namespace detail {
 template <class L>
 ROPEKIT_INLINE void copy_bytes(const Byte* in, Byte* out, Index bytes, Index prefetch_bytes) {
   constexpr Index vector = size_of<typename L::F32>, line = widest_vector;
-  if (ROPEKIT_UNLIKELY(bytes < vector)) return void(std::memcpy(out, in, static_cast<std::size_t>(bytes)));
   const auto copy = [&](Index at) ROPEKIT_LAMBDA { L::store(As<float>{}, out + at, L::load(As<float>{}, in + at)); };
-  Index at = 0;
-  for (; at <= bytes - line; at += line) {
+  if (ROPEKIT_UNLIKELY(bytes < line)) {
+    if (bytes < vector) return void(std::memcpy(out, in, static_cast<std::size_t>(bytes)));
+    for (Index at = 0; at < bytes; at += vector) copy(smaller(at, bytes - vector));
+    return;
+  }
+  const auto copy_line = [&](Index at) ROPEKIT_LAMBDA {
     if (prefetch_bytes != 0) prefetch<1>(in + at, prefetch_bytes);
     repeat<line / vector>([&](Index i) ROPEKIT_LAMBDA { copy(at + i * vector); });
-  }
-  for (; at < bytes; at += vector) copy(smaller(at, bytes - vector));
+  };
+  for (Index at = 0; at < bytes - line; at += line) copy_line(at);
+  copy_line(bytes - line);
 }
 
 template <class L, class From, class To>
@@ -42,11 +46,9 @@ ROPEKIT_INLINE void convert_elements(const Byte* in, Byte* out, Index length, Re
 struct CopyBytes {
   template <class L>
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, const Heads<Byte*>* destination, HeadCount count,
-                                 Index bytes) {
-    const auto from = *source;
-    const auto to = *destination;
-    for_each_head(count, [&](Index token, Index head)
-                             ROPEKIT_LAMBDA { copy_bytes<L>(from.at(token, head), to.at(token, head), bytes, 0); });
+                                 Index first, Index bytes) {
+    for_each_head(*source + first, *destination + first, count,
+                  [&](const Byte* in, Byte* out) ROPEKIT_LAMBDA { copy_bytes<L>(in, out, bytes, 0); });
   }
 };
 
@@ -54,12 +56,10 @@ template <class From, class To>
 struct Convert {
   template <class L>
   ROPEKIT_INLINE static void run(const Heads<const Byte*>* source, const Heads<Byte*>* destination, HeadCount count,
-                                 Index length, RealOf<From> scale) {
-    const auto from = *source;
-    const auto to = *destination;
-    for_each_head(count, [&](Index token, Index head) ROPEKIT_LAMBDA {
-      convert_elements<L, From, To>(from.at(token, head), to.at(token, head), length, scale, 0);
-    });
+                                 Index first, Index length, RealOf<From> scale) {
+    for_each_head(*source + bytes_in<From>(first), *destination + bytes_in<To>(first), count,
+                  [&](const Byte* in, Byte* out)
+                      ROPEKIT_LAMBDA { convert_elements<L, From, To>(in, out, length, scale, 0); });
   }
 };
 
@@ -68,12 +68,11 @@ template <class From, class To>
 ROPEKIT_NOINLINE void carry(Path path, const Heads<const Byte*>& source, const Heads<Byte*>& destination,
                             HeadCount count, Index first, Index end, RealOf<From> scale) {
   if (first == end) return;
-  const auto from = source + bytes_in<From>(first);
-  const auto to = destination + bytes_in<To>(first);
   if (std::is_same_v<From, To> && scale == 1) {
-    if (from.data != to.data) run_job<CopyBytes>(path, &from, &to, count, bytes_in<From>(end - first));
+    if (source.data != destination.data)
+      run_job<CopyBytes>(path, &source, &destination, count, bytes_in<From>(first), bytes_in<From>(end - first));
   } else if constexpr (block_of<From> == 1) {
-    run_job<Convert<From, To>, To>(path, &from, &to, count, end - first, scale);
+    run_job<Convert<From, To>, To>(path, &source, &destination, count, first, end - first, scale);
   }
 }
 

@@ -24,7 +24,8 @@ struct Run {
   bool listed = false;
 
   ROPEKIT_INLINE Run from_token(Index token) const {
-    return {cos == nullptr ? cos : cos + token * stride, coarse, to_sin, stride, tokens - token, backwards, listed};
+    return {
+        cos == nullptr ? cos : cos + token * stride, coarse, alone(to_sin), stride, tokens - token, backwards, listed};
   }
 };
 

@@ -17,6 +17,12 @@ struct Heads {
   ROPEKIT_INLINE Heads<const Byte*> readable() const { return {data, head_stride, token_stride}; }
 };
 
+// Giving a copy to a rare route that takes their address leaves the originals in registers.
+template <class Pointer>
+ROPEKIT_INLINE Heads<Pointer> copy_of(const Heads<Pointer>& heads) {
+  return {heads.data, alone(heads.head_stride), heads.token_stride};
+}
+
 // How many heads a job is given. The schedule keeps them within the first-level cache where a job follows another.
 struct HeadCount {
   Index tokens, heads;
@@ -27,6 +33,21 @@ ROPEKIT_INLINE void for_each_head(const HeadCount& count, const Visit& visit) {
   const Index tokens = count.tokens, heads = count.heads;
   for (Index token = 0; token < tokens; ++token) {
     for (Index head = 0; head < heads; ++head) visit(token, head);
+  }
+}
+
+// Calls `visit(in, out)` on each head of two tensors. It steps, where compilers would multiply for each head.
+template <class Visit>
+ROPEKIT_INLINE void for_each_head(const Heads<const Byte*>& from, const Heads<Byte*>& to, const HeadCount& count,
+                                  const Visit& visit) {
+  for (Index token = 0; token < count.tokens; ++token) {
+    const Byte* in = from.at(token, 0);
+    Byte* out = to.at(token, 0);
+    for (Index left = count.heads; left > 0; --left) {
+      visit(in, out);
+      in = advanced(in, from.head_stride);
+      out = advanced(out, to.head_stride);
+    }
   }
 }
 

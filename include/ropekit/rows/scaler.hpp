@@ -63,6 +63,17 @@ struct Scaler {
   double* out;
   FrequencySpan& span;
 
+  // `std::visit` takes more code, and longer to compile.
+  template <std::size_t Scheme = 0>
+  ROPEKIT_INLINE bool apply(const Scaling& scaling) const {
+    if constexpr (Scheme == std::variant_size_v<Scaling>) {
+      return refuse(status, "scaling lost its value to an exception");
+    } else {
+      const auto* scheme = std::get_if<Scheme>(&scaling);
+      return scheme != nullptr ? (*this)(*scheme) : apply<Scheme + 1>(scaling);
+    }
+  }
+
   bool operator()(const NoScaling& /*unused*/) const { return true; }
 
   bool operator()(const LinearScaling& linear) const {
@@ -258,7 +269,7 @@ ROPEKIT_NOINLINE inline bool compute_frequencies(Status& status, const Config& c
   if (!check_axes(status, span)) return false;
   std::fill_n(out, pairs, 1.0);
   scaler.divide_by_falling_powers(config.base, 0);
-  if (!std::visit(scaler, config.scaling)) return false;
+  if (!scaler.apply(config.scaling)) return false;
   if (config.reversed) scaler.divide_all(-1);
   return check_frequencies(status, span, pairs);
 }

@@ -86,6 +86,14 @@ ROPEKIT_INLINE Pointer opaque(Pointer address) {
   return address;
 }
 
+// Keeps compilers from copying a member together with its neighbour. One load of two values that were just stored apart
+// waits for every earlier store, which after a loop's output is a long time.
+template <class Word>
+ROPEKIT_INLINE Word alone(Word member) {
+  if constexpr (sizeof(Word) <= sizeof(void*)) return opaque(member);
+  return member;
+}
+
 // For a function that spills wide vectors, which Clang would otherwise lay across cache lines.
 template <Index Bytes>
 ROPEKIT_INLINE void align_stack() {
