@@ -159,3 +159,13 @@ TEST_CASE("scalings that can only be a slip are refused") {
     CHECK_THROWS_WITH(ComputedRope<float>(config), mentions("swapped"));
   }
 }
+
+TEST_CASE("a scaling that lost its value to an exception is refused") {
+  struct Unreadable {
+    [[noreturn]] operator DivisorScaling() const { throw std::runtime_error("unreadable"); }
+  };
+  Config config = config_of(8, RopeKind::SplitHalf);
+  CHECK_THROWS(config.scaling.emplace<DivisorScaling>(Unreadable{}));
+  REQUIRE(config.scaling.valueless_by_exception());
+  CHECK_THAT(Rope::check_config(config).message(), mentions("lost its value"));
+}
