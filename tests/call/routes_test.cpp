@@ -65,6 +65,28 @@ TEST_CASE("float16 equals float and one rounding at the commonest spans") {
   });
 }
 
+TEMPLATE_TEST_CASE("a few wide heads have the bits that they have among many", "", float, bfloat16, double) {
+  constexpr Index all_heads = 11, seq = 7;
+  const Index width = GENERATE(64, 128, 192, 256, 328, 512);
+  const auto positions = GENERATE(std::vector<int>{1020, 1021, 1022, 1023, 1024, 1025, 1026},
+                                  std::vector<int>{900, 3, 2047, 2048, 77, 1500, 9});
+  const auto input = Random(5).values<TestType>(seq * all_heads * width);
+  const auto source = tokens_first(input, seq, all_heads, width);
+  for (const Path path : supported_paths()) {
+    for (const RopeKind kind : both_kinds) {
+      CAPTURE(width, name(path), kind);
+      const RotaryEmbedding<TestType> rope(config_of(width, kind, 2100, path));
+      std::vector<TestType> together(input.size()), apart = together;
+      rope.apply(source, into(heads_first(together, all_heads, seq, width)), positions, Scale{0.7});
+      for (const auto& [first, count] : {std::pair{0, 1}, {1, 2}, {3, 8}}) {
+        rope.apply(source.slice_heads(first, count),
+                   into(heads_first(apart, all_heads, seq, width).slice_heads(first, count)), positions, Scale{0.7});
+      }
+      CHECK(same_bits(together, apart));
+    }
+  }
+}
+
 TEMPLATE_TEST_CASE("a span shorter than a vector has the bits of a long one's first pairs", "", float, double, float16,
                    bfloat16) {
   constexpr Index width = 64, heads = 20, seq = 3;
@@ -384,6 +406,40 @@ TEST_CASE("a destination that is written past the caches has the same bits as it
     rope.apply(source.slice_tokens(first, 100),
                into(view(pieces.data() + margin + skew, writes_by_token).slice_tokens(first, 100)),
                starting_at(9 + first));
+  }
+  CHECK(same_bits(whole, pieces));
+}
+
+TEMPLATE_TEST_CASE("whole heads that are streamed out have the same bits as their pieces", "", float, float16, bfloat16,
+                   double) {
+  constexpr Index heads = 5, line = 64 / sizeof(TestType);
+  // Whether each side has tokens first, and how many bytes the destination lies past a cache line. The widest row has
+  // no room on the stack.
+  const auto [width, kind, reads_by_token, writes_by_token, skew] =
+      GENERATE(table<Index, RopeKind, bool, bool, Index>({{128, RopeKind::SplitHalf, true, false, 0},
+                                                          {64, RopeKind::Interleaved, false, true, 16},
+                                                          {512, RopeKind::SplitHalf, false, false, 0},
+                                                          {576, RopeKind::Interleaved, true, true, 48}}));
+  const Index seq = detail::streaming_bytes / (heads * width * detail::size_of<TestType>)+1;
+  const RotaryEmbedding<TestType> rope(config_of(width, kind, seq));
+  static const auto input =
+      Random(3).values<TestType>(detail::streaming_bytes / detail::size_of<TestType> + heads * 576);
+  std::vector<int> positions(static_cast<std::size_t>(seq));
+  std::iota(positions.begin(), positions.end(), 0);
+  if (writes_by_token) std::reverse(positions.begin(), positions.begin() + 150);
+  const auto view = [&](auto* data, bool by_token) {
+    return by_token ? tokens_first(data, seq, heads, width) : heads_first(data, heads, seq, width);
+  };
+  std::vector<TestType> whole(input.size() + 2 * line), pieces = whole;
+  const auto start =
+      (64 - static_cast<Index>(reinterpret_cast<std::uintptr_t>(whole.data()) % 64) + skew) / detail::size_of<TestType>;
+  const auto source = view(input.data(), reads_by_token);
+  rope.apply(source, into(view(whole.data() + start, writes_by_token)), positions, Scale{0.7});
+  for (Index first = 0; first < seq; first += 100) {
+    const Index count = std::min<Index>(seq - first, 100);
+    rope.apply(source.slice_tokens(first, count),
+               into(view(pieces.data() + start, writes_by_token).slice_tokens(first, count)),
+               position_list(positions.data() + first, count), Scale{0.7});
   }
   CHECK(same_bits(whole, pieces));
 }

@@ -160,3 +160,17 @@ TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens t
   const Plan transposing = plan_for({streaming_bytes / 4096, 8, 512, 5000, false, true, true}, tuning);
   CHECK(transposing.prefetch_bytes == transposing.tokens * 5000);
 }
+
+TEST_CASE("the rotation streams out by itself, unless that leaves many lines part filled or rounding is the bound") {
+  const auto gains = [](Index heads, bool reads_heads_first, bool rounds_slowly, bool starts_a_line) {
+    return gains_from_direct_streams({1 << 20, heads, 512, 0, reads_heads_first, true, true}, rounds_slowly,
+                                     starts_a_line);
+  };
+  CHECK(gains(32, false, false, true));
+  CHECK_FALSE(gains(32, false, false, false));
+  CHECK(gains(16, false, false, false));
+  CHECK(gains(32, true, false, false));
+  CHECK(gains(8, true, true, true));
+  CHECK_FALSE(gains(8, true, true, false));
+  CHECK_FALSE(gains(2, true, true, true));
+}

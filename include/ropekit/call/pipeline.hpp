@@ -4,7 +4,7 @@
 //
 // The steps in brackets leave their result in the stage, which stays in the first-level cache. Without them the
 // rotation reads the source and writes the destination. The usual norm only measures, and the rotation applies it.
-// A destination too large for the caches also goes through a stage, from which it is streamed out.
+// A destination too large for the caches is streamed out, by the rotation or from a stage.
 #pragma once
 
 #include "../kernel/blocks.hpp"
@@ -16,6 +16,9 @@
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
+
+// Whether the destination is written past the caches, and how.
+enum class Streaming { No, FromStage, Directly };
 
 template <RopeKind Kind, class Rows, class Operand>
 struct Pipeline {
@@ -32,6 +35,7 @@ struct Pipeline {
   // Room for the weights of a folded norm, as floats.
   using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
+  static constexpr bool may_stream_directly = may_stream && !Rows::has_padding && !std::is_same_v<To, float8_e4m3>;
   static constexpr Index stream_stage_bytes = 2048;
 
   const Operand& operand;
@@ -42,7 +46,7 @@ struct Pipeline {
   Plan plan{1, 1, 0};
   // Set where the rotation applies the norm as it goes, which is quicker than a step of its own.
   const Byte* folded_weights = nullptr;
-  bool streaming = false;  // The destination is written past the caches.
+  Streaming streaming = Streaming::No;
 
   // Comes before a plan or a turn.
   ROPEKIT_INLINE void fold_norm([[maybe_unused]] WeightRoom& room) {
@@ -74,16 +78,12 @@ struct Pipeline {
     if constexpr (!Operand::custom_destination && !Operand::paged)
       work.writes_heads_first = has_heads_first(operand.written());
     if constexpr (may_stream) {
-      // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it
-      // unless they are scattered.
-      const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
-      const bool scatters = work.reads_heads_first && !work.writes_heads_first;
-      streaming = streams(work) && (!rounds_slowly || scatters) && suits_streaming();
+      if (streams(work) && suits_streaming()) streaming = way_to_stream(work, tuning);
     }
     plan = plan_for(work, tuning);
     if constexpr (Operand::stages) {
       plan = within_room(plan, staged_heads(Operand::across_heads ? source.heads : source.seq * heads));
-    } else if (!streaming && takes_passes(tuning)) {
+    } else if (streaming == Streaming::No && takes_passes(tuning)) {
       plan = within_room(plan, room_for_passes(work));
     }
   }
@@ -91,9 +91,12 @@ struct Pipeline {
   // `whole` has the run's tokens.
   ROPEKIT_INLINE void turn(const Run& run, const Chunk& whole) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
+    if constexpr (may_stream_directly) {
+      if (ROPEKIT_UNLIKELY(streaming == Streaming::Directly)) return stream_directly(run, whole);
+    }
     if constexpr (may_stream) {
       // The call may have a stage for its other operand, and the stack has no room for two.
-      if (ROPEKIT_UNLIKELY(streaming))
+      if (ROPEKIT_UNLIKELY(streaming == Streaming::FromStage))
         return scratch.stage_bytes != 0 ? turn_streaming(run, whole, scratch.stage) : stream_from_own_stage(run, whole);
     }
     for_each_stretch(whole, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
@@ -129,7 +132,7 @@ struct Pipeline {
   // Follows the last `turn`.
   ROPEKIT_INLINE void finish() const {
     if constexpr (may_stream) {
-      if (streaming) finish_streaming();
+      if (streaming != Streaming::No) finish_streaming();
     }
   }
 
@@ -170,6 +173,28 @@ struct Pipeline {
     return offsets % stream_unit == 0 && head_bytes <= stream_stage_bytes && !same_elements(operand.source, to) &&
            (to.seq_stride == to.head_dim ? rows.unbroken
                                          : to.head_stride == to.head_dim && to.seq_stride == to.heads * to.head_dim);
+  }
+
+  ROPEKIT_INLINE Streaming way_to_stream(const Workload& work, const Tuning& tuning) const {
+    // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it.
+    const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
+    if constexpr (may_stream_directly) {
+      const auto address = reinterpret_cast<std::uintptr_t>(operand.destination.data);
+      if (gains_from_direct_streams(work, rounds_slowly, address % widest_vector == 0) && !carries() &&
+          turner().streams_as_it_turns(tuning)) {
+        return Streaming::Directly;
+      }
+    }
+    const bool scatters = work.reads_heads_first && !work.writes_heads_first;
+    return !rounds_slowly || scatters ? Streaming::FromStage : Streaming::No;
+  }
+
+  ROPEKIT_NOINLINE void stream_directly(const Run& run, const Chunk& whole) const {
+    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
+      turner().template turn_and_stream<From, To>(
+          run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
+          heads_in(operand.destination, chunk), {chunk.tokens, chunk.heads}, plan.prefetch_bytes);
+    });
   }
 
   ROPEKIT_NOINLINE void stream_from_own_stage(const Run& run, const Chunk& whole) const {

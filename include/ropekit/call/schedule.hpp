@@ -86,6 +86,15 @@ ROPEKIT_INLINE bool walks_memory(const Workload& work) {
   return streams(work) || (fills_memory(work) && work.reads_heads_first && work.writes_heads_first);
 }
 
+// Whether the rotation should write past the caches by itself. With heads first, a destination that starts within a
+// cache line leaves one part filled after each head, and the processor can keep only a few of those waiting. A format
+// that rounds slowly gains little, and only where enough heads share each row.
+ROPEKIT_INLINE bool gains_from_direct_streams(const Workload& work, bool rounds_slowly, bool starts_a_line) {
+  const bool splits_lines = work.writes_heads_first && !starts_a_line;
+  if (rounds_slowly) return work.heads > 2 && !splits_lines;
+  return !splits_lines || work.reads_heads_first || work.heads <= 16;
+}
+
 // How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
 // it is filled nearly in order.
 ROPEKIT_INLINE Index room_for_passes(const Workload& work) {

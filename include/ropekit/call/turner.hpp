@@ -109,6 +109,25 @@ struct Turner {
            !per_element && geometry.pairs == geometry.span_pairs && (!std::is_same_v<From, To> || is_one(head_scale));
   }
 
+  // `turn` with stores that go past the caches, where `streams_as_it_turns` allows it.
+  template <class From, class To>
+  ROPEKIT_INLINE void turn_and_stream(const Run& run, const Heads<const Byte*>& from, const Heads<Byte*>& to,
+                                      HeadCount count, Index prefetch_bytes) const {
+    Rotation<Real> job;
+    RowStart only;
+    describe(job, run, from, to, prefetch_bytes);
+    give_rows(job, only, run, count);
+    geometry.kind == first_kind ? run_job<RotateAndStream<From, To, first_kind>, To>(geometry.path, &job)
+                                : run_job<RotateAndStream<From, To, second_kind>, To>(geometry.path, &job);
+  }
+
+  // The span must be whole repeats, and its row must fit their room.
+  ROPEKIT_INLINE bool streams_as_it_turns(const Tuning& tuning) const {
+    const Index half_row = geometry.pairs * size_of<Real>;
+    return tuning.streams_as_it_turns && half_row % (tuning.repeated_steps * tuning.vector_bytes) == 0 &&
+           half_row <= repeated_row_bytes / 2 && !per_element && geometry.pairs == geometry.span_pairs;
+  }
+
   ROPEKIT_INLINE Scales<Real> scales(bool run_is_backwards) const {
     const auto scale = static_cast<Real>(gain * head_scale);
     const bool backwards = run_is_backwards != turns_back;

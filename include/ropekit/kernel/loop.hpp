@@ -3,6 +3,7 @@
 
 #include "carry.hpp"
 #include "step.hpp"
+#include "stream.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -24,9 +25,9 @@ class RotationLoop {
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
   static constexpr bool stretches = Fits == Fit::Stretches || Fits == Fit::Halves;
-  static constexpr bool repeating = Fits == Fit::Repeating || carrying;
+  static constexpr bool streaming = Fits == Fit::Streaming, repeating = Fits == Fit::Repeating || carrying || streaming;
   // Only a tensor that is prefetched comes to these passes, so they need not ask.
-  static constexpr bool always_prefetches = carrying || (repeating && size_of<V> <= 16);
+  static constexpr bool always_prefetches = carrying || streaming || (repeating && size_of<V> <= 16);
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
   static constexpr bool holds_coarse = !per_element && !one_token && !repeating && !stretches &&
                                        (normed || Step::stays_zipped ? 6 : 4) * Steps + 4 <= L::registers;
@@ -170,11 +171,11 @@ class RotationLoop {
           do {
             if (L::tuning.cached.prefetch_bytes != 0 && (always_prefetches || ROPEKIT_UNLIKELY(ahead != 0)))
               prefetch_steps(from, at, source_bytes(gap), ahead);
-            turn_head({place(from + source_bytes(at * lanes), source_bytes(gap)),
-                       place(to + at * lanes * to_step, gap * to_step), norm,
-                       across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
-                              : Two<const Byte*>{}},
-                      repeating ? rows.at + at : row.at, last);
+            turn_and_store({place(from + source_bytes(at * lanes), source_bytes(gap)),
+                            place(to + at * lanes * to_step, gap * to_step), norm,
+                            across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
+                                   : Two<const Byte*>{}},
+                           repeating ? rows.at + at : row.at, last);
           } while (repeating && (at += Steps) < steps);
           if (after != 0) carry_over(2 * gap, after);
           from = advanced(from, from_stride);
@@ -217,6 +218,18 @@ class RotationLoop {
       prefetch<bytes / 2>(head + gap_bytes, ahead);
     } else {
       prefetch<bytes>(head, ahead + step * (bytes / Steps));
+    }
+  }
+
+  ROPEKIT_INLINE static void turn_and_store(const Head& head, const Factors* row, Index last) {
+    if constexpr (streaming) {
+      constexpr Index half = Steps * lanes * size_of<To>;
+      alignas(stream_unit) Byte out[2 * half];
+      turn_head({head.from, {out, out + half}, head.norm, head.weights}, row, last);
+      stream_out<half>(out, head.to.first);
+      stream_out<half>(out + half, split ? head.to.second : head.to.first + half);
+    } else {
+      turn_head(head, row, last);
     }
   }
 

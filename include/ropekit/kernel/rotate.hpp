@@ -37,6 +37,16 @@ struct RotateAndCarry {
   }
 };
 
+// The one pass of `Fit::Streaming`, on the layers that have it.
+template <class From, class To, RopeKind Kind>
+struct RotateAndStream {
+  template <class L>
+  ROPEKIT_INLINE static void run([[maybe_unused]] const Rotation<RealOf<From>>* job) {
+    if constexpr (L::tuning.streams_as_it_turns)
+      RotationLoop<L, From, To, Kind, RowForm::PerPair, L::tuning.repeated_steps, Fit::Streaming>::run(job, 0);
+  }
+};
+
 // Reads a block format and writes floats, in passes of as many pairs as a block has elements.
 template <class From, RopeKind Kind>
 struct RotateBlocks {

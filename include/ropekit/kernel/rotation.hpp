@@ -67,6 +67,8 @@ enum class Fit {
   // The same for part of a head, out of place. The rest is carried over as it goes, since memory is slow to deliver
   // a head in two passes.
   Carrying,
+  // `Repeating`, with stores that go past the caches.
+  Streaming,
 };
 
 // The stack that `Fit::Repeating` has for its row.

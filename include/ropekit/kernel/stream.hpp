@@ -23,11 +23,23 @@ inline void stream_out(const Byte* from, Byte* to, Index count, Index bytes, Ind
   }
 }
 
+// The same for one short stretch, which compilers then keep in registers.
+template <Index Bytes>
+ROPEKIT_INLINE void stream_out(const Byte* from, Byte* to) {
+  ROPEKIT_UNROLL
+  for (Index at = 0; at < Bytes; at += stream_unit) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), _mm_load_si128(reinterpret_cast<const __m128i*>(from + at)));
+    keep_store_order();
+  }
+}
+
 // Until this, another thread could see later stores and not those.
 inline void finish_streaming() { _mm_sfence(); }
 #else  // Arm processors skip the read by themselves.
 inline constexpr bool can_stream = false;
 void stream_out(const Byte* from, Byte* to, Index count, Index bytes, Index stride);
+template <Index Bytes>
+void stream_out(const Byte* from, Byte* to);
 void finish_streaming();
 #endif
 

@@ -68,6 +68,8 @@ struct Tuning {
   Index repeated_steps = 0;
   // A copy from tokens first to heads first is quickest in the order of its source, with no lockstep.
   bool transposes_in_order = false;
+  // Repeats may store past the caches themselves, which is quicker than copying from a stage.
+  bool streams_as_it_turns = false;
 };
 
 // Calls `visit(i)` for each i below `Count`, unrolled, so that arrays which it indexes can live in registers.
