@@ -25,14 +25,19 @@ ROPEKIT_INLINE typename L::F64 series(const typename L::F64& x) {
   return sum;
 }
 
-// cos and sin of frequency * position, with enough terms to be rounded to Real.
-template <class L, class Real>
-ROPEKIT_INLINE Angles<typename L::F64> cos_and_sin(const typename L::F64& frequency, const typename L::F64& position) {
-  const auto one = L::fill(1.0), two = L::fill(2.0), minus_one = L::fill(-1.0);
+// The angle frequency * position as -2 to 2 quarter turns.
+template <class L>
+ROPEKIT_INLINE typename L::F64 quarter_turns(const typename L::F64& frequency, const typename L::F64& position) {
   // Count in turns, and drop the whole ones. The clamp acts only past 2^49 turns, where the angle is lost anyway.
   const auto rate = L::mul(frequency, L::fill(-1 / two_pi));
   const auto fraction = L::mul_sub(rate, position, L::round(L::mul(rate, position)));
-  const auto quarters = L::greater(L::lesser(L::mul(fraction, L::fill(4.0)), L::fill(2.25)), L::fill(-2.25));
+  return L::greater(L::lesser(L::mul(fraction, L::fill(4.0)), L::fill(2.25)), L::fill(-2.25));
+}
+
+// With enough terms to be rounded to Real.
+template <class L, class Real>
+ROPEKIT_INLINE Angles<typename L::F64> cos_and_sin(const typename L::F64& quarters) {
+  const auto one = L::fill(1.0), two = L::fill(2.0), minus_one = L::fill(-1.0);
   // What whole quarter turns leave is within pi / 4, where the series are short.
   const auto whole = L::round(quarters), x = L::mul(L::mul_sub(whole, one, quarters), L::fill(two_pi / 4));
   const auto square = L::mul_sub(x, x, L::fill(0.0));

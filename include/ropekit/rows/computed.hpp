@@ -8,28 +8,29 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-// Writes a row that is padded to whole vectors.
+// Writes up to `most_pairs` of a row, and on to the end of the last vector.
 template <class Real>
 struct ComputeRow {
-  // `axis_of_pair` is null when `positions[0]` drives every pair.
+  static constexpr Index most_pairs = 64;
+
+  // `positions` has one for each of those pairs, or is null if `position` drives them all.
   template <class L>
-  ROPEKIT_INLINE static void run(const double* positions, const std::uint8_t* axis_of_pair, const double* frequencies,
-                                 Index pairs, Byte* out) {
-    constexpr Index lanes = lanes_of<L, double>, batch = 64;
-    const Index to_sin = half_row_bytes<Real>(pairs), whole = pairs / lanes * lanes;
-    double gathered[batch], last_frequencies[lanes] = {};
+  ROPEKIT_INLINE static void run(double position, const double* positions, const double* frequencies, Index pairs,
+                                 Byte* cos, Byte* sin) {
+    constexpr Index lanes = lanes_of<L, double>;
+    const Index whole = pairs & -lanes;
+    double quarters[most_pairs], last_frequencies[lanes] = {};
     for (Index j = whole; j < pairs; ++j) last_frequencies[j - whole] = frequencies[j];
+    // The processor overlaps the turns of two short loops better than those of a long one.
     for (Index j = 0; j < pairs; j += lanes) {
-      // Positions are gathered well ahead of their use: a vector load straight after narrow stores would stall.
-      for (Index i = 0; axis_of_pair != nullptr && j % batch == 0 && i < smaller(pairs - j + lanes, batch); ++i) {
-        gathered[i] = positions[axis_of_pair[smaller(j + i, pairs - 1)]];
-      }
-      const auto position =
-          axis_of_pair != nullptr ? load_at<L, double>(bytes_of(gathered), j % batch) : L::fill(positions[0]);
-      const auto angles = cos_and_sin<L, Real>(
-          load_at<L, double>(bytes_of(j < whole ? frequencies + j : last_frequencies), 0), position);
-      L::store(As<Real>{}, out + j * size_of<Real>, angles.cos);
-      L::store(As<Real>{}, out + to_sin + j * size_of<Real>, angles.sin);
+      const auto frequency = load_at<L, double>(bytes_of(j < whole ? frequencies + j : last_frequencies), 0);
+      const auto at = positions != nullptr ? load_at<L, double>(bytes_of(positions), j) : L::fill(position);
+      store_at<L, double>(bytes_of(quarters), j, quarter_turns<L>(frequency, at));
+    }
+    for (Index j = 0; j < pairs; j += lanes) {
+      const auto angles = cos_and_sin<L, Real>(load_at<L, double>(bytes_of(quarters), j));
+      L::store(As<Real>{}, cos + j * size_of<Real>, angles.cos);
+      L::store(As<Real>{}, sin + j * size_of<Real>, angles.sin);
     }
   }
 };
@@ -71,7 +72,16 @@ struct ComputedRows {
       at[axis] = position < -1e290 ? -1e290 : (position > 1e290 ? 1e290 : position);
       all_equal = all_equal && at[axis] == at[0];
     }
-    run_job<ComputeRow<Real>>(path, &at[0], all_equal ? nullptr : axis_of_pair, frequencies, pairs, out);
+    constexpr Index batch = ComputeRow<Real>::most_pairs;
+    const bool gathers = is_a<PerAxis, Positions> && !all_equal && axis_of_pair != nullptr;
+    for (Index first = 0; first < pairs; first += batch, out += batch * size_of<Real>) {
+      const Index count = smaller(pairs - first, batch);
+      double gathered[batch];
+      for (Index i = 0; gathers && i < half_row_bytes<double>(count) / size_of<double>; ++i)
+        gathered[i] = at[axis_of_pair[first + smaller(i, count - 1)]];
+      run_job<ComputeRow<Real>>(path, at[0], gathers ? &gathered[0] : nullptr, frequencies + first, count, out,
+                                out + half_row_bytes<Real>(pairs));
+    }
   }
 };
 
