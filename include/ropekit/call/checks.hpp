@@ -80,8 +80,8 @@ ROPEKIT_INLINE bool check_destination(Report& report, const char* name, const Op
                                       const Geometry& geometry) {
   const auto& from = operand.source;
   const auto& to = operand.destination;
-  if (((to.heads ^ from.heads) | (to.head_dim ^ from.head_dim) |
-       (Operand::paged ? 0 : (to.batch ^ from.batch) | (to.seq ^ from.seq))) != 0) {
+  if (to.heads != from.heads || to.head_dim != from.head_dim ||
+      (!Operand::paged && (to.batch != from.batch || to.seq != from.seq))) {
     return refuse(report, "{} has batch, heads, seq, head_dim {}, {}, {}, {}; its destination has {}, {}, {}, {}", name,
                   from.batch, from.heads, from.seq, from.head_dim, to.batch, to.heads, to.seq, to.head_dim);
   }

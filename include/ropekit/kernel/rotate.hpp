@@ -66,8 +66,12 @@ template <class Real>
 struct Loops {
   Pass<Real>* any;
   // These need rows whose `to_sin` is `half_row_bytes`.
-  Pass<Real>* with_coarse;
-  TokenLoop<Real>* token;  // Null for most spans.
+  Pass<Real>* with_coarse[2];  // For one or two heads, and for more.
+  TokenLoop<Real>* token;      // Null for most spans.
+
+  ROPEKIT_INLINE Pass<Real>* for_run(const Run& run, Index heads) const {
+    return run.coarse != nullptr ? with_coarse[heads > 2 ? 1 : 0] : any;
+  }
 };
 
 // Spans of 32, 64 and 128 pairs have loops of their own. A path has a slot for each, after one for all other spans.
@@ -125,12 +129,6 @@ struct Rotator {
   // beyond the second-level cache.
   ROPEKIT_INLINE static bool gains_from_stretches(const Rotation<Real>& job) {
     return job.count.heads <= (job.prefetch_bytes == 0 ? 8 : 1);
-  }
-
-  // For a span of eight steps, with a coarse row. More heads hide the cost of a pass that works out its distances.
-  template <class L>
-  ROPEKIT_NOINLINE static void halves_or_whole(const Rotation<Real>* job, Index first) {
-    job->count.heads <= 2 ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
   }
 
   // For a span shorter than the vectors of L.
@@ -195,12 +193,14 @@ struct Rotator {
   static constexpr void fill_slot(LoopTable<Real>& table, Path path) {
     constexpr Index steps = Pairs / lanes_of<L, Real>;
     Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
-    slot = {cover<L>, cover<L>, nullptr};
+    slot = {cover<L>, {cover<L>, cover<L>}, nullptr};
     if constexpr (steps > 0 && steps <= most_steps<L> && Form != RowForm::PerElement && L::path != Path::Portable) {
       if constexpr (steps == 8 && has_stretches<L>) {
-        slot.with_coarse = halves_or_whole<L>;
+        slot.with_coarse[0] = L::template enter<RotationLoop<L, From, To, Kind, Form, 4, Fit::Halves>>;
+        slot.with_coarse[1] = L::template enter<RotationLoop<L, From, To, Kind, Form, 8, Fit::InLine>>;
       } else if constexpr (steps <= 4 || L::registers == 16) {  // Elsewhere it gains too little for its code.
-        slot.with_coarse = L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
+        slot.with_coarse[0] = slot.with_coarse[1] =
+            L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
       }
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
     }
