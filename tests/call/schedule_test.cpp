@@ -131,6 +131,23 @@ TEST_CASE("a copy with heads first takes a few long streams once it and its sour
   CHECK(plan(streaming_bytes, 512, false) == std::vector<Index>{8, 2});
 }
 
+TEST_CASE(
+    "a processor that follows brief heads in its caches gets no prefetch, and fewer at a time from further away") {
+  Tuning follows = with_many_streams;
+  follows.follows_heads = true;
+  const auto plan = [&](Index bytes, Index heads, bool writes_heads_first, bool is_brief) {
+    const Plan made =
+        plan_for({bytes / (2 * heads * 512), heads, 512, 512, true, writes_heads_first, true, true, is_brief}, follows);
+    return std::vector<Index>{made.tokens, made.heads, made.prefetch_bytes};
+  };
+  CHECK(plan(near_bytes, 32, true, true) == std::vector<Index>{128, 16, 0});
+  CHECK(plan(2 * near_bytes, 32, true, true) == std::vector<Index>{128, 6, 0});
+  CHECK(plan(2 * near_bytes, 8, true, true) == std::vector<Index>{128, 8, 0});
+  CHECK(plan(2 * near_bytes, 32, false, true) == std::vector<Index>{32, 8, 0});
+  CHECK(plan(2 * near_bytes, 32, true, false) == std::vector<Index>{32, 8, 512});
+  CHECK(plan(2 * streaming_bytes, 32, true, true) == std::vector<Index>{32, 8, 512});
+}
+
 TEST_CASE("in the second-level cache, only the widest vectors prefetch for a simple copy") {
   const auto prefetches = [](Index vector_bytes, bool is_simple) {
     const Tuning layer{vector_bytes, tuning.cached, tuning.streaming};

@@ -70,6 +70,7 @@ struct Pipeline {
     Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
                   !Operand::in_place};
     work.is_simple = std::is_same_v<From, To> && source.head_dim == 2 * geometry.pairs;
+    work.is_brief = work.is_simple && !Operand::stages && source.head_dim * size_of<Real> <= 768;
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.token_bytes = bytes_in<From>(source.seq_stride);

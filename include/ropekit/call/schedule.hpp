@@ -61,6 +61,7 @@ struct Workload {
   bool reads_heads_first, writes_heads_first;
   bool copies;             // The destination is not the source.
   bool is_simple = false;  // Whole heads turn, and keep their type.
+  bool is_brief = false;   // Each takes so few instructions that the processor can read ahead of them.
 };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
@@ -130,6 +131,14 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
           is_far ? walk.prefetch_bytes : 0};
 }
 
+// Heads first for a processor that follows the heads by itself. Their strides are often powers of two, so beyond the
+// second-level cache more than six crowd the rows out of a set of the first. Up to eight still do best in one group.
+ROPEKIT_INLINE Plan unprefetched_plan(const Workload& work, Index bytes) {
+  if (bytes <= near_bytes) return {128, smaller(work.heads, work.copies ? 16 : 8), 0};
+  if (!work.writes_heads_first) return {32, smaller(work.heads, 8), 0};
+  return {128, work.heads <= 8 ? work.heads : 6, 0};
+}
+
 ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = walks_memory(work) ? tuning.streaming : tuning.cached;
@@ -143,6 +152,8 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   if (work.copies && !work.reads_heads_first && tuning.transposes_in_order &&
       (work.head_bytes >= 512 || !streams(work)))
     return {32, smaller(work.heads, 64), tuning.cached.prefetch_bytes};
+  if (tuning.follows_heads && work.is_brief && work.reads_heads_first && !walks_memory(work))
+    return unprefetched_plan(work, bytes);
   return lockstep_plan(work, walk, bytes);
 }
 

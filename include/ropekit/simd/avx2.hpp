@@ -26,7 +26,7 @@ struct Avx2 {
 
   static constexpr Path path = Path::Avx2;
   static bool runs_here() { return host_features().avx2; }
-  static constexpr Tuning tuning{sizeof(F32), {2048, 1024, true}, {2048, 4096}, 4, true, true};
+  static constexpr Tuning tuning{sizeof(F32), {2048, 1024, true}, {2048, 4096}, 4, true, true, true};
   static constexpr Index registers = 16;
 #ifdef ROPEKIT_VECTOR_TYPES
   using Narrower = Avx2Half;

@@ -51,7 +51,7 @@ ROPEKIT_INLINE Tuning tuning_for(Path path) {
 #ifdef ROPEKIT_X86
   if (host_features().intel) {
     tuning.cached.many_streams = tuning.streaming.many_streams = true;
-    tuning.transposes_in_order = false;
+    tuning.transposes_in_order = tuning.follows_heads = false;
   }
 #endif
   return tuning;
