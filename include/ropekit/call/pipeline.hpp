@@ -4,21 +4,17 @@
 //
 // The steps in brackets leave their result in the stage, which stays in the first-level cache. Without them the
 // rotation reads the source and writes the destination. The usual norm only measures, and the rotation applies it.
-// A destination too large for the caches is streamed out, by the rotation or from a stage.
+// A destination too large for the caches is left to streamer.hpp.
 #pragma once
 
 #include "../kernel/blocks.hpp"
 #include "../kernel/norm.hpp"
-#include "../kernel/stream.hpp"
 #include "operand.hpp"
 #include "scratch.hpp"
-#include "turner.hpp"
+#include "streamer.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
-
-// Whether the destination is written past the caches, and how.
-enum class Streaming { No, FromStage, Directly };
 
 template <RopeKind Kind, class Rows, class Operand>
 struct Pipeline {
@@ -35,8 +31,6 @@ struct Pipeline {
   // Room for the weights of a folded norm, as floats.
   using WeightRoom = float[may_fold_norm && !Operand::across_heads ? widest_folded : 1];
   static constexpr bool may_stream = can_stream && !Operand::in_place && !Operand::stages && !Operand::paged;
-  static constexpr bool may_stream_directly = may_stream && !Rows::has_padding && !std::is_same_v<To, float8_e4m3>;
-  static constexpr Index stream_stage_bytes = 2048;
 
   const Operand& operand;
   const Rows& rows;
@@ -78,9 +72,7 @@ struct Pipeline {
     }
     if constexpr (!Operand::custom_destination && !Operand::paged)
       work.writes_heads_first = has_heads_first(operand.written());
-    if constexpr (may_stream) {
-      if (streams(work) && suits_streaming()) streaming = way_to_stream(work, tuning);
-    }
+    if constexpr (may_stream) streaming = Streamer<Pipeline>::choose(*this, work, tuning);
     plan = plan_for(work, tuning);
     if constexpr (Operand::stages) {
       plan = within_room(plan, staged_heads(Operand::across_heads ? source.heads : source.seq * heads));
@@ -92,13 +84,8 @@ struct Pipeline {
   // `whole` has the run's tokens.
   ROPEKIT_INLINE void turn(const Run& run, const Chunk& whole) const {
     if (Rows::has_padding && run.cos == nullptr && (Operand::in_place || Operand::paged)) return;
-    if constexpr (may_stream_directly) {
-      if (ROPEKIT_UNLIKELY(streaming == Streaming::Directly)) return stream_directly(run, whole);
-    }
     if constexpr (may_stream) {
-      // The call may have a stage for its other operand, and the stack has no room for two.
-      if (ROPEKIT_UNLIKELY(streaming == Streaming::FromStage))
-        return scratch.stage_bytes != 0 ? turn_streaming(run, whole, scratch.stage) : stream_from_own_stage(run, whole);
+      if (ROPEKIT_UNLIKELY(streaming != Streaming::No)) return Streamer<Pipeline>::turn(*this, run, whole);
     }
     for_each_stretch(whole, [&](const Chunk& from, Index to_batch, Index to_token) ROPEKIT_LAMBDA {
       Real shared_factor = 0;
@@ -146,6 +133,9 @@ struct Pipeline {
   }
 
  private:
+  friend struct Streamer<Pipeline>;
+  static constexpr bool has_padding = Rows::has_padding;
+
   ROPEKIT_INLINE bool takes_passes(const Tuning& tuning) const {
     if (carries()) return Operand::in_place || !turner().template carries_as_it_turns<From, To>(plan.prefetch_bytes);
     return !takes_one_pass(geometry.pairs * size_of<Real>, tuning);
@@ -163,63 +153,6 @@ struct Pipeline {
   template <class T>
   ROPEKIT_INLINE static bool has_heads_first(const View<T>& view) {
     return !Operand::across_heads && view.seq > 8 && magnitude(view.seq_stride) < magnitude(view.head_stride);
-  }
-
-  // What is written together must lie side by side, since part of a cache line is slow to write in this way.
-  bool suits_streaming() const {
-    const auto& to = operand.destination;
-    const Index head_bytes = bytes_in<To>(to.head_dim);
-    const auto offsets = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to.data)) | head_bytes |
-                         bytes_in<To>(to.batch_stride | to.head_stride | to.seq_stride);
-    return offsets % stream_unit == 0 && head_bytes <= stream_stage_bytes && !same_elements(operand.source, to) &&
-           (to.seq_stride == to.head_dim ? rows.unbroken
-                                         : to.head_stride == to.head_dim && to.seq_stride == to.heads * to.head_dim);
-  }
-
-  ROPEKIT_INLINE Streaming way_to_stream(const Workload& work, const Tuning& tuning) const {
-    // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it.
-    const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
-    if constexpr (may_stream_directly) {
-      const auto address = reinterpret_cast<std::uintptr_t>(operand.destination.data);
-      if (gains_from_direct_streams(work, rounds_slowly, address % widest_vector == 0) && !carries() &&
-          turner().streams_as_it_turns(tuning)) {
-        return Streaming::Directly;
-      }
-    }
-    const bool scatters = work.reads_heads_first && !work.writes_heads_first;
-    return !rounds_slowly || scatters ? Streaming::FromStage : Streaming::No;
-  }
-
-  ROPEKIT_NOINLINE void stream_directly(const Run& run, const Chunk& whole) const {
-    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
-      turner().template turn_and_stream<From, To>(
-          run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
-          heads_in(operand.destination, chunk), {chunk.tokens, chunk.heads}, plan.prefetch_bytes);
-    });
-  }
-
-  ROPEKIT_NOINLINE void stream_from_own_stage(const Run& run, const Chunk& whole) const {
-    alignas(widest_vector) Byte stage[stream_stage_bytes];
-    turn_streaming(run, whole, stage);
-  }
-
-  // Each chunk is turned into a stage that is laid out as the destination is, and copied from there.
-  ROPEKIT_NOINLINE void turn_streaming(const Run& run, const Chunk& whole, Byte* stage) const {
-    const Index head_dim = operand.source.head_dim, head_bytes = bytes_in<To>(head_dim);
-    const bool by_token = operand.destination.seq_stride != head_dim;
-    // Each stretch may start and end within a cache line, so with heads first they are few and long.
-    const Plan piece =
-        within_room({plan.tokens, by_token ? plan.heads : smaller(plan.heads, 2), 0}, stream_stage_bytes / head_bytes);
-    const auto turn_piece = [&](const Chunk& chunk) ROPEKIT_LAMBDA {
-      const Heads<Byte*> to = heads_in(operand.destination, chunk);
-      const Index stretch = (by_token ? chunk.heads : chunk.tokens) * head_bytes;
-      turn_heads(run.from_token(chunk.token - whole.token), heads_in(operand.source, chunk).readable(),
-                 {stage, by_token ? head_bytes : stretch, by_token ? stretch : head_bytes}, {chunk.tokens, chunk.heads},
-                 geometry.offset_in(head_dim), head_dim, plan.prefetch_bytes);
-      stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, stretch,
-                 by_token ? to.token_stride : to.head_stride);
-    };
-    for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA { for_each_chunk(chunk, piece, turn_piece); });
   }
 
   // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.

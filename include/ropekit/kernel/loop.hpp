@@ -221,6 +221,7 @@ class RotationLoop {
     }
   }
 
+  // Formats make only ordinary stores. So to stream, they write to a few bytes that compilers keep in registers.
   ROPEKIT_INLINE static void turn_and_store(const Head& head, const Factors* row, Index last) {
     if constexpr (streaming) {
       constexpr Index half = Steps * lanes * size_of<To>;

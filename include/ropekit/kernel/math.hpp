@@ -34,7 +34,7 @@ ROPEKIT_INLINE typename L::F64 quarter_turns(const typename L::F64& frequency, c
   return L::greater(L::lesser(L::mul(fraction, L::fill(4.0)), L::fill(2.25)), L::fill(-2.25));
 }
 
-// With enough terms to be rounded to Real.
+// Of an angle from `quarter_turns`, with enough terms to be rounded to Real.
 template <class L, class Real>
 ROPEKIT_INLINE Angles<typename L::F64> cos_and_sin(const typename L::F64& quarters) {
   const auto one = L::fill(1.0), two = L::fill(2.0), minus_one = L::fill(-1.0);
