@@ -178,16 +178,48 @@ TEST_CASE("a copy asks for memory sooner, and a transposing one for the tokens t
   CHECK(transposing.prefetch_bytes == transposing.tokens * 5000);
 }
 
-TEST_CASE("the rotation streams out by itself, unless that leaves many lines part filled or rounding is the bound") {
-  const auto gains = [](Index heads, bool reads_heads_first, bool rounds_slowly, bool starts_a_line) {
-    return gains_from_direct_streams({1 << 20, heads, 512, 0, reads_heads_first, true, true}, rounds_slowly,
-                                     starts_a_line);
+TEST_CASE("a format that rounds slowly is streamed only by the rotation itself, for several heads, or to scatter") {
+  const auto route = [](Index heads, bool reads_heads_first, bool rounds_slowly, bool may_go_directly) {
+    Workload work{1 << 20, heads, 512, 0, reads_heads_first, false, true};
+    work.rounds_slowly = rounds_slowly;
+    return streaming_for(work, tuning, may_go_directly);
   };
-  CHECK(gains(32, false, false, true));
-  CHECK_FALSE(gains(32, false, false, false));
-  CHECK(gains(16, false, false, false));
-  CHECK(gains(32, true, false, false));
-  CHECK(gains(8, true, true, true));
-  CHECK_FALSE(gains(8, true, true, false));
-  CHECK_FALSE(gains(2, true, true, true));
+  CHECK(route(2, false, false, true) == Streaming::Directly);
+  CHECK(route(2, false, false, false) == Streaming::FromStage);
+  CHECK(route(8, false, true, true) == Streaming::Directly);
+  CHECK(route(2, false, true, true) == Streaming::No);
+  CHECK(route(8, false, true, false) == Streaming::No);
+  CHECK(route(8, true, true, false) == Streaming::FromStage);
+}
+
+TEST_CASE("a processor that transposes in order streams to heads first only where the heads are wide") {
+  Tuning in_order = tuning;
+  in_order.transposes_in_order = true;
+  const auto route = [](const Tuning& processor, Index head_bytes, bool reads_heads_first, bool rounds_slowly) {
+    Workload work{streaming_bytes / 8 / head_bytes, 8, head_bytes, 8 * head_bytes, reads_heads_first, true, true};
+    work.written_head_bytes = head_bytes;
+    work.rounds_slowly = rounds_slowly;
+    return streaming_for(work, processor, true);
+  };
+  CHECK(route(in_order, 128, false, false) == Streaming::No);
+  CHECK(route(in_order, 256, false, true) == Streaming::Directly);
+  CHECK(route(in_order, 192, true, false) == Streaming::No);
+  CHECK(route(in_order, 256, true, false) == Streaming::Directly);
+  CHECK(route(in_order, 256, true, true) == Streaming::No);
+  CHECK(route(tuning, 128, true, false) == Streaming::Directly);
+}
+
+TEST_CASE("such a processor takes fewer heads where many would lose lines, and no more than it can hold lines for") {
+  Tuning in_order = with_many_streams;
+  in_order.transposes_in_order = true;
+  const auto heads = [&](Index bytes, Index count, bool loses_lines, Streaming streaming) {
+    Workload work{bytes / count / 256, count, 256, count * 256, false, true, true, true, true, 64, 256};
+    work.loses_lines = loses_lines;
+    return plan_for(work, in_order, streaming).heads;
+  };
+  CHECK(heads(near_bytes, 32, false, Streaming::No) == 32);
+  CHECK(heads(near_bytes, 32, true, Streaming::No) == 8);
+  CHECK(heads(near_bytes, 12, true, Streaming::No) == 12);
+  CHECK(heads(streaming_bytes, 32, true, Streaming::FromStage) == 32);
+  CHECK(heads(streaming_bytes, 64, true, Streaming::Directly) == most_held_lines);
 }

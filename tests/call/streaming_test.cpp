@@ -81,6 +81,58 @@ TEMPLATE_TEST_CASE("whole heads that are streamed out have the same bits as thei
   CHECK(same_bits(whole, pieces));
 }
 
+TEMPLATE_TEST_CASE("heads first are streamed out whole wherever their tokens meet in a cache line", "", float, float16,
+                   double) {
+  constexpr Index unit = detail::stream_unit / sizeof(TestType), line = 4 * unit;
+  // The destination starts `skew` units past a line, and has `gap` units between its heads, which must stay as they
+  // are. A width of 80 goes through a stage.
+  const auto [heads, width, reads_by_token, skew, gap] = GENERATE(
+      table<Index, Index, bool, Index, Index>({{3, 128, false, 3, 0}, {70, 192, true, 0, 1}, {5, 80, true, 2, 1}}));
+  const Index seq = detail::streaming_bytes / (heads * width * detail::size_of<TestType>)+3;
+  Config config = config_of(width, reads_by_token ? RopeKind::SplitHalf : RopeKind::Interleaved, seq + 9);
+  // Only AVX2 holds lines, so it also serves where AVX-512 is the best path.
+  if (width % 64 == 0 && is_supported(Path::Avx2)) config.path = Path::Avx2;
+  const RotaryEmbedding<TestType> rope(config);
+  static const auto input = Random(5).values<TestType>((detail::streaming_bytes + (1 << 19)) / sizeof(TestType));
+  const auto source =
+      reads_by_token ? tokens_first(input.data(), seq, heads, width) : heads_first(input.data(), heads, seq, width);
+  const Index stride = seq * width + gap * unit;
+  std::vector<TestType> whole(static_cast<std::size_t>(heads * stride + 2 * line), TestType(9.0F)), pieces = whole;
+  const Index start =
+      line - detail::into_line(detail::bytes_of(whole.data())) / detail::size_of<TestType> + skew * unit;
+  const auto view = [&](TestType* data) {
+    return View<TestType>{data + start, 1, heads, seq, width, 0, stride, width};
+  };
+  for (const Index part : {1, 0}) rope.apply(source, into(view(whole.data())), starting_at(9), Part{part, 2});
+  for (Index first = 0; first < seq; first += 100) {
+    const Index count = std::min<Index>(seq - first, 100);
+    rope.apply(source.slice_tokens(first, count), into(view(pieces.data()).slice_tokens(first, count)),
+               starting_at(9 + first));
+  }
+  CHECK(same_bits(whole, pieces));
+}
+
+#ifdef ROPEKIT_X86
+TEST_CASE("stretches of any length and alignment are streamed out exactly") {
+  constexpr Index unit = detail::stream_unit, stride = 17 * unit;
+  alignas(64) detail::Byte from[2 * 12 * unit], to[3 * stride];
+  std::iota(std::begin(from), std::end(from), detail::Byte{1});
+  for (const bool scattered : {false, true}) {
+    for (Index skew = 0; skew < 64; skew += unit) {
+      for (Index bytes = unit; bytes <= 12 * unit; bytes += unit) {
+        std::vector<detail::Byte> wanted(sizeof to);
+        std::ranges::fill(to, 0);
+        for (const Index i : {0, 1}) std::copy_n(from + i * bytes, bytes, wanted.begin() + skew + i * stride);
+        detail::stream_stretches(from, to + skew, 2, bytes, stride, scattered);
+        detail::finish_streaming();
+        CAPTURE(scattered, skew, bytes);
+        CHECK(std::ranges::equal(to, wanted));
+      }
+    }
+  }
+}
+#endif
+
 TEST_CASE("a large copy shares the stage of a normed operand in its call") {
   constexpr Index heads = 33, seq = 1000, width = 128;
   const RotaryEmbedding<float> rope(config_of(width, RopeKind::SplitHalf));

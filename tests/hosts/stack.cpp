@@ -42,12 +42,16 @@ struct Tensor {
         view(tokens_first(values, seq, heads, width)) {}
 };
 
-// 16 MiB of floats, which are written past the caches through one more stage.
+// 16 MiB of floats, which are written past the caches through one more stage. With heads first they start within a
+// cache line, so that the loop holds the end of each head.
 template <class Real>
-auto large_copy() {
-  static std::vector<Real> large(std::size_t{2} * 205 * seq * 512);
-  return fused(tokens_first(large.data(), seq, 205, 512),
-               into(tokens_first(large.data() + large.size() / 2, seq, 205, 512)), Scale{2});
+auto large_copy(bool to_heads_first) {
+  constexpr Index wide = 205, elements = wide * seq * 512;
+  static std::vector<Real> large(2 * elements + 32);
+  Real* to = large.data() + elements;
+  if (reinterpret_cast<std::uintptr_t>(to) % 64 == 0) to += 16 / sizeof(Real);
+  return fused(tokens_first(large.data(), seq, wide, 512),
+               into(to_heads_first ? heads_first(to, wide, seq, 512) : tokens_first(to, seq, wide, 512)), Scale{2});
 }
 
 // The calls that every rope has. `Packed` is the format that takes the most steps to read and write.
@@ -67,9 +71,12 @@ void measure_calls(const std::string& name, const Rope& rope, Index width, const
                   fused(k.view, into(cache.view), RmsNormAcrossHeads{all_weights}, Scale{2}, to_slots(slots)),
                   positions, Direction::Transpose, SkipNegative{}, Part{0, 2});
   });
-  const auto large = large_copy<Real>();
-  measure(name + ", a large copy, with a list",
-          [&] { rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, slots); });
+  for (const auto& large : {large_copy<Real>(false), large_copy<Real>(true)}) {
+    measure(name + ", a large copy, with a list",
+            [&] { rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, slots); });
+    measure(name + ", a large copy that counts up",
+            [&] { rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, starting_at(0)); });
+  }
   measure(name + ", loaded_by and stored_by",
           [&] { rope.apply(loaded_by(extents, clear), into(stored_by(extents, clear)), positions, RmsNorm{weights}); });
   measure(name + ", prepared",
@@ -91,10 +98,15 @@ void measure_rotation(const std::string& name, const Config& config) {
   measure(name + ", shift", [&] { rope.shift(cache.view, positions); });
   measure(name + ", converted_from",
           [&] { rope.apply(cache.view, converted_from(before, positions, positions), RmsNorm{weights}); });
-  const auto large = large_copy<Real>();
-  measure(name + ", a large copy", [&] {
-    rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, converted_from(before, positions, positions));
-  });
+  for (const auto& large : {large_copy<Real>(false), large_copy<Real>(true)}) {
+    measure(name + ", a large copy", [&] {
+      rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large, converted_from(before, positions, positions));
+    });
+    measure(name + ", a large copy that counts up", [&] {
+      rope.apply_qk(fused(cache.view, GemmaRmsNorm{weights}), large,
+                    converted_from(before, starting_at(0), starting_at(1)));
+    });
+  }
   measure(name + ", write_rows", [&] {
     rope.write_rows(full_rows(rows.data(), rows.data() + rows.size() / 2, seq, config.head_dim), positions);
   });

@@ -63,6 +63,7 @@ struct Pipeline {
     const auto& source = operand.source;
     Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
                   !Operand::in_place};
+    work.head_dim = source.head_dim;
     work.is_simple = std::is_same_v<From, To> && source.head_dim == 2 * geometry.pairs;
     work.is_brief = work.is_simple && !Operand::stages && source.head_dim * size_of<Real> <= 768;
     if constexpr (!Operand::custom_source) {
@@ -70,10 +71,15 @@ struct Pipeline {
       work.token_bytes = bytes_in<From>(source.seq_stride);
       work.reads_heads_first = has_heads_first(source);
     }
-    if constexpr (!Operand::custom_destination && !Operand::paged)
+    if constexpr (!Operand::custom_destination && !Operand::paged) {
       work.writes_heads_first = has_heads_first(operand.written());
+      work.written_head_bytes = bytes_in<To>(source.head_dim);
+      work.rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
+      work.loses_lines =
+          into_line(bytes_of(operand.written().data)) != 0 && bytes_in<To>(operand.written().head_stride) % 2048 == 0;
+    }
     if constexpr (may_stream) streaming = Streamer<Pipeline>::choose(*this, work, tuning);
-    plan = plan_for(work, tuning);
+    plan = plan_for(work, tuning, streaming);
     if constexpr (Operand::stages) {
       plan = within_room(plan, staged_heads(Operand::across_heads ? source.heads : source.seq * heads));
     } else if (streaming == Streaming::No && takes_passes(tuning)) {

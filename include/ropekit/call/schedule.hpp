@@ -1,8 +1,8 @@
 // The order of a call's work. These are functions of sizes alone: no tensor is touched here.
 #pragma once
 
+#include "../kernel/stream.hpp"
 #include "../options.hpp"
-#include "../simd/layer.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -62,7 +62,15 @@ struct Workload {
   bool copies;             // The destination is not the source.
   bool is_simple = false;  // Whole heads turn, and keep their type.
   bool is_brief = false;   // Each takes so few instructions that the processor can read ahead of them.
+  Index head_dim = 0, written_head_bytes = 0;
+  bool rounds_slowly = false;  // Rounding to the destination's type takes about as long as memory does.
+  // The destination's tokens meet within cache lines, and its heads all fall into the same few sets of the cache. Many
+  // heads then push a line out before the next token has filled it.
+  bool loses_lines = false;
 };
+
+// How a destination is written past the caches. `Directly` means by the rotation's own stores.
+enum class Streaming { No, FromStage, Directly };
 
 // The largest chunk that the kernel is given, and how far ahead it asks for memory.
 struct Plan {
@@ -87,13 +95,16 @@ ROPEKIT_INLINE bool walks_memory(const Workload& work) {
   return streams(work) || (fills_memory(work) && work.reads_heads_first && work.writes_heads_first);
 }
 
-// Whether the rotation should write past the caches by itself. With heads first, a destination that starts within a
-// cache line leaves one part filled after each head, and the processor can keep only a few of those waiting. A format
-// that rounds slowly gains little, and only where enough heads share each row.
-ROPEKIT_INLINE bool gains_from_direct_streams(const Workload& work, bool rounds_slowly, bool starts_a_line) {
-  const bool splits_lines = work.writes_heads_first && !starts_a_line;
-  if (rounds_slowly) return work.heads > 2 && !splits_lines;
-  return !splits_lines || work.reads_heads_first || work.heads <= 16;
+// For a copy that `streams`, to a destination that allows it. Ordinary stores overlap with slow rounding, so such a
+// format gains only by the direct route, and where enough heads share each row.
+ROPEKIT_INLINE Streaming streaming_for(const Workload& work, const Tuning& tuning, bool may_go_directly) {
+  // Streaming stores are slow to go from one head's memory to another's, so narrow heads are better off without them.
+  if (tuning.transposes_in_order && work.writes_heads_first && work.heads > 1 &&
+      (work.reads_heads_first ? work.written_head_bytes < 256 || work.rounds_slowly : work.written_head_bytes <= 128))
+    return Streaming::No;
+  if (may_go_directly && (!work.rounds_slowly || work.heads > 2)) return Streaming::Directly;
+  const bool scatters = work.reads_heads_first && !work.writes_heads_first;
+  return !work.rounds_slowly || scatters ? Streaming::FromStage : Streaming::No;
 }
 
 // How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
@@ -139,7 +150,19 @@ ROPEKIT_INLINE Plan unprefetched_plan(const Workload& work, Index bytes) {
   return {128, work.heads <= 8 ? work.heads : 6, 0};
 }
 
-ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
+// From tokens first to heads first, for a processor that does best in the order of the source. Many narrow heads go a
+// few at a time, if they would lose lines or be written in stretches too short for memory.
+ROPEKIT_INLINE Plan transposing_plan(const Workload& work, const Tuning& tuning, Streaming streaming, Index bytes) {
+  const Index heads = smaller(work.heads, 64);
+  if (streaming == Streaming::Directly) return {128, smaller(work.heads, most_held_lines), 2048};
+  if (streaming == Streaming::FromStage) return {8, heads, wrapping_product(8, work.token_bytes)};
+  if (work.heads > 12 && streams(work) && work.head_bytes < 512) return lockstep_plan(work, tuning.streaming, bytes);
+  if (work.heads > 12 && work.loses_lines && work.head_dim < 96 && work.is_brief && !work.rounds_slowly)
+    return {4, 8, tuning.cached.prefetch_bytes};
+  return {32, heads, tuning.cached.prefetch_bytes};
+}
+
+ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning, Streaming streaming = Streaming::No) {
   const Index bytes = work.tokens * work.heads * work.head_bytes * (work.copies ? 2 : 1);
   const Tuning::Walk& walk = walks_memory(work) ? tuning.streaming : tuning.cached;
   // Narrow vectors are slower than the second-level cache, so there prefetching only adds to their work. In a simple
@@ -148,10 +171,8 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning) {
   const bool prefetches = bytes > (work.copies && work.heads > 1 && outruns_cache ? small_bytes : near_bytes);
   if ((!work.reads_heads_first && !work.writes_heads_first) || work.heads == 1 || bytes <= small_bytes)
     return {work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
-  // From tokens first to heads first. Beyond the caches, narrow heads would be written in stretches that are too short.
-  if (work.copies && !work.reads_heads_first && tuning.transposes_in_order &&
-      (work.head_bytes >= 512 || !streams(work)))
-    return {32, smaller(work.heads, 64), tuning.cached.prefetch_bytes};
+  if (work.copies && !work.reads_heads_first && tuning.transposes_in_order)
+    return transposing_plan(work, tuning, streaming, bytes);
   if (tuning.follows_heads && work.is_brief && work.reads_heads_first && !walks_memory(work))
     return unprefetched_plan(work, bytes);
   return lockstep_plan(work, walk, bytes);

@@ -8,9 +8,6 @@
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
 
-// `Directly` means by the rotation's own stores.
-enum class Streaming { No, FromStage, Directly };
-
 // For a pipeline that is out of place, with no slots and no step besides the rotation.
 template <class Pipeline>
 struct Streamer {
@@ -19,17 +16,8 @@ struct Streamer {
 
   ROPEKIT_INLINE static Streaming choose(const Pipeline& pipeline, const Workload& work, const Tuning& tuning) {
     if (!streams(work) || !suits(pipeline)) return Streaming::No;
-    // On narrow vectors, rounding to these takes about as long as memory does, and ordinary stores overlap with it.
-    const bool rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
-    if constexpr (may_go_directly) {
-      const auto address = reinterpret_cast<std::uintptr_t>(pipeline.operand.destination.data);
-      if (gains_from_direct_streams(work, rounds_slowly, address % widest_vector == 0) && !pipeline.carries() &&
-          pipeline.turner().streams_as_it_turns(tuning)) {
-        return Streaming::Directly;
-      }
-    }
-    const bool scatters = work.reads_heads_first && !work.writes_heads_first;
-    return !rounds_slowly || scatters ? Streaming::FromStage : Streaming::No;
+    return streaming_for(work, tuning,
+                         may_go_directly && !pipeline.carries() && pipeline.turner().streams_as_it_turns(tuning));
   }
 
   // `whole` has the run's tokens.
@@ -89,8 +77,8 @@ struct Streamer {
                           {stage, by_token ? head_bytes : stretch, by_token ? stretch : head_bytes},
                           {chunk.tokens, chunk.heads}, pipeline.geometry.offset_in(head_dim), head_dim,
                           plan.prefetch_bytes);
-      stream_out(stage, to.data, by_token ? chunk.tokens : chunk.heads, stretch,
-                 by_token ? to.token_stride : to.head_stride);
+      stream_stretches(stage, to.data, by_token ? chunk.tokens : chunk.heads, stretch,
+                       by_token ? to.token_stride : to.head_stride, !by_token && operand.source.heads > 1);
     };
     for_each_chunk(whole, plan, [&](const Chunk& chunk) ROPEKIT_LAMBDA { for_each_chunk(chunk, piece, turn_piece); });
   }

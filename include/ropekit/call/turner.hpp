@@ -117,8 +117,9 @@ struct Turner {
     RowStart only;
     describe(job, run, from, to, prefetch_bytes);
     give_rows(job, only, run, count);
-    geometry.kind == first_kind ? run_job<RotateAndStream<From, To, first_kind>, To>(geometry.path, &job)
-                                : run_job<RotateAndStream<From, To, second_kind>, To>(geometry.path, &job);
+    const bool holds_lines = to.token_stride == bytes_in<To>(2 * geometry.pairs) && count.heads > 1 &&
+                             count.heads <= most_held_lines && (into_line(to.data) | to.head_stride % cache_line) != 0;
+    holds_lines ? stream<From, To, Fit::Holding>(job) : stream<From, To, Fit::Streaming>(job);
   }
 
   // The span must be whole repeats, and its row must fit their room.
@@ -159,6 +160,12 @@ struct Turner {
     job.carried_scale = static_cast<Real>(head_scale);
     geometry.kind == first_kind ? run_job<RotateAndCarry<From, To, first_kind>, To>(geometry.path, &job)
                                 : run_job<RotateAndCarry<From, To, second_kind>, To>(geometry.path, &job);
+  }
+
+  template <class From, class To, Fit Fits>
+  ROPEKIT_INLINE void stream(const Rotation<Real>& job) const {
+    geometry.kind == first_kind ? run_job<RotateAndStream<From, To, first_kind, Fits>, To>(geometry.path, &job)
+                                : run_job<RotateAndStream<From, To, second_kind, Fits>, To>(geometry.path, &job);
   }
 
   // Tokens that share a row and lie evenly are as good as more heads.

@@ -25,7 +25,8 @@ class RotationLoop {
   static constexpr bool knows_distances = one_token || whole;
   static constexpr bool overlaps = Fits == Fit::Overlapping, carrying = Fits == Fit::Carrying;
   static constexpr bool stretches = Fits == Fit::Stretches || Fits == Fit::Halves;
-  static constexpr bool streaming = Fits == Fit::Streaming, repeating = Fits == Fit::Repeating || carrying || streaming;
+  static constexpr bool holds_lines = Fits == Fit::Holding, streaming = Fits == Fit::Streaming || holds_lines;
+  static constexpr bool repeating = Fits == Fit::Repeating || carrying || streaming;
   // Only a tensor that is prefetched comes to these passes, so they need not ask.
   static constexpr bool always_prefetches = carrying || streaming || (repeating && size_of<V> <= 16);
   static constexpr Index in_line = overlaps ? Steps - 1 : Steps;  // The steps that follow each other in memory.
@@ -101,6 +102,7 @@ class RotationLoop {
                                       ahead);
       }
     };
+    [[maybe_unused]] Several<HeldLine, holds_lines ? most_held_lines : 0> lines;
     const RowStart* start = job.starts;
     do {
       const Byte* cos = start->cos + first * (per_element ? pitch : 1) * size_of<Real>;
@@ -171,11 +173,17 @@ class RotationLoop {
           do {
             if (L::tuning.cached.prefetch_bytes != 0 && (always_prefetches || ROPEKIT_UNLIKELY(ahead != 0)))
               prefetch_steps(from, at, source_bytes(gap), ahead);
-            turn_and_store({place(from + source_bytes(at * lanes), source_bytes(gap)),
-                            place(to + at * lanes * to_step, gap * to_step), norm,
-                            across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>)
-                                   : Two<const Byte*>{}},
-                           repeating ? rows.at + at : row.at, last);
+            const Head head{
+                place(from + source_bytes(at * lanes), source_bytes(gap)),
+                place(to + at * lanes * to_step, gap * to_step), norm,
+                across ? place(weights + at * lanes * pitch * size_of<Real>, gap * size_of<Real>) : Two<const Byte*>{}};
+            if constexpr (streaming) {
+              turn_and_stream(head, rows.at + at,
+                              holds_lines && at == 0 && tokens != job.count.tokens ? &lines.at[left - 1] : nullptr,
+                              holds_lines && at + Steps == steps && tokens != 1 ? &lines.at[left - 1] : nullptr);
+            } else {
+              turn_head(head, repeating ? rows.at + at : row.at, last);
+            }
           } while (repeating && (at += Steps) < steps);
           if (after != 0) carry_over(2 * gap, after);
           from = advanced(from, from_stride);
@@ -222,16 +230,16 @@ class RotationLoop {
   }
 
   // Formats make only ordinary stores. So to stream, they write to a few bytes that compilers keep in registers.
-  ROPEKIT_INLINE static void turn_and_store(const Head& head, const Factors* row, Index last) {
-    if constexpr (streaming) {
-      constexpr Index half = Steps * lanes * size_of<To>;
-      alignas(stream_unit) Byte out[2 * half];
-      turn_head({head.from, {out, out + half}, head.norm, head.weights}, row, last);
-      stream_out<half>(out, head.to.first);
-      stream_out<half>(out + half, split ? head.to.second : head.to.first + half);
-    } else {
-      turn_head(head, row, last);
-    }
+  // `before` has the start of the first cache line, and `after` takes what reaches into the last. Either may be null.
+  ROPEKIT_INLINE static void turn_and_stream(const Head& head, const Factors* row, const HeldLine* before,
+                                             HeldLine* after) {
+    constexpr Index half = Steps * lanes * size_of<To>;
+    alignas(stream_unit) Byte out[2 * half];
+    turn_head({head.from, {out, out + half}, head.norm, head.weights}, row, 0);
+    if (before != nullptr) before->release(head.to.first);
+    stream_out<half>(out, head.to.first);
+    Byte* const second = split ? head.to.second : head.to.first + half;
+    after != nullptr ? after->stream_and_hold<half>(out + half, second) : stream_out<half>(out + half, second);
   }
 
   ROPEKIT_INLINE static void turn_head(const Head& head, const Factors* row, [[maybe_unused]] Index last) {

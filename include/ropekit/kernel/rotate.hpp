@@ -37,13 +37,13 @@ struct RotateAndCarry {
   }
 };
 
-// The one pass of `Fit::Streaming`, on the layers that have it.
-template <class From, class To, RopeKind Kind>
+// The one pass of `Fit::Streaming` or `Fit::Holding`, on the layers that have them.
+template <class From, class To, RopeKind Kind, Fit Fits>
 struct RotateAndStream {
   template <class L>
   ROPEKIT_INLINE static void run([[maybe_unused]] const Rotation<RealOf<From>>* job) {
     if constexpr (L::tuning.streams_as_it_turns)
-      RotationLoop<L, From, To, Kind, RowForm::PerPair, L::tuning.repeated_steps, Fit::Streaming>::run(job, 0);
+      RotationLoop<L, From, To, Kind, RowForm::PerPair, L::tuning.repeated_steps, Fits>::run(job, 0);
   }
 };
 

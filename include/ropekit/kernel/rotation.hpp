@@ -69,6 +69,8 @@ enum class Fit {
   Carrying,
   // `Repeating`, with stores that go past the caches.
   Streaming,
+  // The same where each head's tokens adjoin, and meet within a cache line. Each head has a `HeldLine`.
+  Holding,
 };
 
 // The stack that `Fit::Repeating` has for its row.
