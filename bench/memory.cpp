@@ -20,9 +20,9 @@ void race_cold(Race& race, const Workload& work) {
 }
 
 template <class T>
-void race_layouts(Race& race, const Workload& work) {
+void race_layouts(Race& race, const Workload& work, std::size_t skew) {
   const ropekit::RotaryEmbedding<T, split> rope(config_of(work));
-  const Buffer x(work.type, work.elements()), y(work.type, work.elements(), half_page);
+  const Buffer x(work.type, work.elements(), skew), y(work.type, work.elements(), half_page + skew);
   for (const bool from_tokens : {true, false}) {
     const std::string source = from_tokens ? "tokens" : "heads";
     const Tensor from = work.tensor(x.data(), from_tokens);
@@ -88,10 +88,14 @@ void add_type(Type type) {
   for (const Workload& work : {Workload{type, 8, 1, 128}, Workload{type, 40, 1, 128}, Workload{type, 8, 8, 128}})
     add_race("cold/" + work.name(), [=](Race& race) { race_cold<T>(race, work); });
   for (const Workload& work : {Workload{type, 8, 64, 128}, Workload{type, 32, 32, 128}})
-    add_race("layout/within/" + work.name(), [=](Race& race) { race_layouts<T>(race, work); });
+    add_race("layout/within/" + work.name(), [=](Race& race) { race_layouts<T>(race, work, 0); });
   for (const Workload& work : {Workload{type, 8, 1024, 128}, Workload{type, 32, 512, 128}, Workload{type, 12, 700, 160},
                                Workload{type, 32, 4096, 128}}) {
-    add_race("layout/beyond/" + work.name(), [=](Race& race) { race_layouts<T>(race, work); });
+    add_race("layout/beyond/" + work.name(), [=](Race& race) { race_layouts<T>(race, work, 0); });
+  }
+  for (const Workload& work : {Workload{type, 16, 512, 64}, Workload{type, 32, 512, 128}, Workload{type, 8, 8192, 128},
+                               Workload{type, 28, 3000, 128}}) {
+    add_race("layout/malloc/" + work.name(), [=](Race& race) { race_layouts<T>(race, work, 16); });
   }
 }
 

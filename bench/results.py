@@ -67,6 +67,13 @@ def against_engines(label: str, races: str = "grid/", theirs: str = ENGINES, our
     return Row(label, races, theirs, ours, any_layout=True)
 
 
+def layout_costs(label: str, tokens_first: str, layout: str) -> list[Row]:
+    return [
+        Row(label, "layout/(within|beyond)/", tokens_first, layout, is_cost=True),
+        Row("... from `malloc`", "layout/malloc/", tokens_first, layout, is_cost=True),
+    ]
+
+
 def against_plain(label: str, races: str) -> list[Row]:
     return [Row(label, races, "plain"), Row("... out of place", races, "plain_out", "ropekit_out")]
 
@@ -140,10 +147,10 @@ TABLES = {
         Row("Two threads against one, heads first", "threads/heads/", "one", "two"),
     ],
     "layouts": [
-        Row("Heads first, in place", "layout/", "tokens", "heads", is_cost=True),
-        Row("Heads first, out of place", "layout/", "tokens_to_tokens", "heads_to_heads", is_cost=True),
-        Row("From tokens first to heads first", "layout/", "tokens_to_tokens", "tokens_to_heads", is_cost=True),
-        Row("From heads first to tokens first", "layout/", "tokens_to_tokens", "heads_to_tokens", is_cost=True),
+        *layout_costs("Heads first, in place", "tokens", "heads"),
+        *layout_costs("Heads first, out of place", "tokens_to_tokens", "heads_to_heads"),
+        *layout_costs("From tokens first to heads first", "tokens_to_tokens", "tokens_to_heads"),
+        *layout_costs("From heads first to tokens first", "tokens_to_tokens", "heads_to_tokens"),
     ],
 }
 
