@@ -13,8 +13,8 @@ ROPEKIT_NAMESPACE_BEGIN
 /// `positions` is the op's tensor `b`: `seq` values, or four times as many in a mode with sections. Like a rope's calls
 /// it checks first, throws `Error` and allocates nothing.
 ///
-/// An engine repeats its arguments in every layer, so each thread keeps its last frequencies, and at decode its last
-/// row, in about 6 KiB of thread-local storage. No result depends on that.
+/// An engine repeats its arguments in every layer, so each thread keeps its last frequencies and a few rows, in
+/// about 12 KiB of thread-local storage, or 20 for `double`. No result depends on that.
 template <class Source, class Destination>
 ROPEKIT_INLINE void apply_ggml(const GgmlRope& args, const Source& source, const Destination& destination,
                                const PositionList<std::int32_t>& positions, const Part& part = {0, 1}) {

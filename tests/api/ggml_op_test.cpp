@@ -1,4 +1,6 @@
 // apply_ggml against the rope that the same arguments describe.
+#include <thread>
+
 #include "support/steps.hpp"
 
 using namespace test;
@@ -83,6 +85,56 @@ TEST_CASE("a decode step of apply_ggml has the bits of its token in a prefill, i
   CHECK(same_bits(by_token, whole));
 }
 
+TEST_CASE("a prompt through apply_ggml meets the bound, and has the bits of its tokens one by one") {
+  constexpr Index seq = 40;
+  const GgmlRope args{GENERATE(6, 64, 80, 256, 512), GgmlRope::neox};
+  const int first = GENERATE(-21, 3, 1 << 26, INT32_MIN, INT32_MAX - 39);
+  const Index width = args.n_dims;
+  std::vector<std::int32_t> ids;
+  // They count up, but for one that repeats and one that leaps.
+  for (int token = 0; token < seq; ++token) ids.push_back(token == 30 ? 77 : first + (token == 19 ? 18 : token));
+  const Floats x = Random(5).values<float>(seq * width);
+  Floats whole(x.size()), by_token(x.size());
+  const auto view = [&](auto* data) { return tokens_first(data, seq, 1, width); };
+  run(args, view(x.data()), view(whole.data()), ids);
+  const Config config = config_of(width, RopeKind::SplitHalf);
+  for (Index token = seq - 1; token >= 0; --token) {
+    const std::int32_t id = ids[static_cast<std::size_t>(token)];
+    run(args, view(x.data()).slice_tokens(token, 1), view(by_token.data()).slice_tokens(token, 1), {id});
+    const Exact exact = rotated(config, widen(x.data() + token * width, width), {static_cast<long double>(id)});
+    const long double size = std::abs(static_cast<long double>(id));
+    const long double allowed = bound<float>(0) + (size <= 1 << 27 ? 0 : bound<double>(size));
+    CHECK(error_share(config, whole.data() + token * width, exact, allowed) <= 1);
+  }
+  CHECK(same_bits(by_token, whole));
+}
+
+TEST_CASE("text among images has the bits of plain positions in apply_ggml, whatever lies on an unused axis") {
+  constexpr Index seq = 30, width = 64;
+  const auto is_text = [](int token) { return token < 11 || token > 16; };
+  GgmlRope args{width, GgmlRope::mrope};
+  std::fill_n(args.sections, 3, 12);
+  std::vector<std::int32_t> ids;
+  for (int axis = 0; axis < 4; ++axis) {
+    for (int token = 0; token < seq; ++token) ids.push_back(axis == 3 ? 0 : 500 + token + (is_text(token) ? 0 : axis));
+  }
+  const Floats x = Random(6).values<float>(seq * width);
+  Floats whole(x.size()), by_token(x.size()), plain(x.size());
+  const auto view = [&](auto* data) { return tokens_first(data, seq, 1, width); };
+  run(args, view(x.data()), view(whole.data()), ids);
+  for (int token = 0; token < seq; ++token) {
+    const auto on = [&](int axis) { return ids[static_cast<std::size_t>(axis * seq + token)]; };
+    const auto source = view(x.data()).slice_tokens(token, 1);
+    run(args, source, view(by_token.data()).slice_tokens(token, 1), {on(0), on(1), on(2), on(0)});
+    run({width, GgmlRope::neox}, source, view(plain.data()).slice_tokens(token, 1), {on(0)});
+    const auto head = [&](const Floats& all) {
+      return Floats(all.begin() + token * width, all.begin() + (token + 1) * width);
+    };
+    CHECK(same_bits(head(whole), head(plain)) == is_text(token));
+  }
+  CHECK(same_bits(by_token, whole));
+}
+
 TEST_CASE("apply_ggml refuses before it writes") {
   Floats x = Random(2).values<float>(4096), factors(512, 1);
   const Floats before = x;
@@ -106,10 +158,13 @@ TEST_CASE("what a thread remembers of its last call changes no result") {
   std::vector<float> factors(16, 2), x = Random(9).values<float>(64), first(64), second(64);
   const auto view = [](std::vector<float>& values) { return tokens_first(values, 1, 2, 32); };
   const GgmlRope base{32, GgmlRope::mrope, 4096, 10000, 0.25F, 1, 1, 32, 1, {4, 4, 4, 4}, factors.data(), 16};
+  const bool is_text = GENERATE(false, true);
   for (int change = 0; change < 9; ++change) {
-    INFO("change " << change);
+    if (is_text && change == 1) continue;  // Sections make no difference to text.
+    CAPTURE(is_text, change);
     GgmlRope args = base;
     std::int32_t ids[] = {700, 8, 9, 10};
+    if (is_text) std::fill_n(ids, 4, 700);
     const auto run = [&](std::vector<float>& out) {
       apply_ggml(args, view(x), into(view(out)), position_list(ids, 4));
     };
@@ -125,6 +180,8 @@ TEST_CASE("what a thread remembers of its last call changes no result") {
     if (change == 8) args.attn_factor = 2;
     run(second);
     CHECK_FALSE(same_bits(first, second));
+    std::thread([&] { run(first); }).join();  // A new thread remembers nothing.
+    CHECK(same_bits(first, second));
 
     // A refusal after the first frequencies were written must not leave them behind.
     GgmlRope refused = args;

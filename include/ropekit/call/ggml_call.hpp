@@ -84,14 +84,15 @@ struct GgmlCall {
   ROPEKIT_NOINLINE void run_any() const {
     if (Glance glance; !check(glance)) require_valid();
     if (pairs > section) return run_in_sections();
-    const ComputedRows<Real>& rows = GgmlMemo<Real>::of_this_thread().rows_for(args, pairs);
-    run_on(geometry_on(rows.path), rows, from);
+    GgmlMemo<Real>& memo = GgmlMemo<Real>::of_this_thread();
+    const GgmlRows<Real> rows{memo.rows_for(args, pairs), &memo};
+    run_on(geometry_on(rows.path), rows, memo.axes_used(), from);
   }
 
-  ROPEKIT_NOINLINE void run_on(Geometry geometry, const ComputedRows<Real>& computed,
+  ROPEKIT_NOINLINE void run_on(Geometry geometry, const GgmlRows<Real>& row_source, Index axes_used,
                                const View<const T>& source) const {
-    using Rows = TokenRows<ComputedRows<Real>, PerAxis<std::int32_t>, false, false>;
-    const Rows rows{computed, per_axis(positions.data, axes, from.seq)};
+    using Rows = TokenRows<GgmlRows<Real>, PerAxis<std::int32_t>, false, false>;
+    const Rows rows{row_source, per_axis(positions.data, axes_used, from.seq)};
     const auto operand = make_operand<false>(source, to);
     Call<RopeKind::Unset, Rows, Plain<decltype(operand)>, None>{geometry, rows, operand, {}, Direction::Forward, part}
         .run_share();
@@ -115,7 +116,8 @@ struct GgmlCall {
     });
     for (Index first = 0; first < pairs; first += section) {
       const ComputedRows<Real> rows = rows_from(first);
-      run_on({whole.head_dim, whole.first_of(first), rows.pairs, whole.kind, whole.path, pairs}, rows, to);
+      run_on({whole.head_dim, whole.first_of(first), rows.pairs, whole.kind, whole.path, pairs}, {rows, nullptr}, axes,
+             to);
     }
   }
 };

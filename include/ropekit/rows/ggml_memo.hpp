@@ -1,11 +1,15 @@
-// The last frequencies and the last row that one thread made for ggml's op. Making them takes longer than turning a
-// decode step's heads, and an engine asks for the same ones in layer after layer.
+// The last frequencies and rows that one thread made for ggml's op. Making them takes longer than turning a token's
+// heads, and an engine asks for the same ones in layer after layer.
+//
+// As in table.hpp, a position's row is the product of a coarse row and a fine one. Here the fine rows are few, and each
+// is made when it is first needed, so that a prompt pays for one row in every few tokens.
 #pragma once
 
 #include <cstddef>
 
 #include "../model/ggml.hpp"
 #include "computed.hpp"
+#include "write.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
 namespace detail {
@@ -13,7 +17,7 @@ namespace detail {
 template <class Real>
 class GgmlMemo {
  public:
-  static constexpr Index most_pairs = usual_head_dim / 2;
+  static constexpr Index most_pairs = usual_head_dim / 2, most_fine_rows = 16;
 
   ROPEKIT_INLINE static GgmlMemo& of_this_thread() {
     static thread_local GgmlMemo memo;
@@ -26,7 +30,12 @@ class GgmlMemo {
     return rows_;
   }
 
-  // The row of the one token at `positions`, on one axis or four, for the arguments last given to `rows_for`.
+  // The rest are for the arguments last given to `rows_for`.
+
+  // How many axes there are, up to the last that drives a pair. For text, llama.cpp leaves a fourth one at 0.
+  Index axes_used() const { return axes_used_; }
+
+  // The row of the one token at `positions`, on one axis or four.
   ROPEKIT_INLINE Run row_at(const std::int32_t* positions, Index axes) {
     const bool is_kept = ROPEKIT_LIKELY(has_row_) && ROPEKIT_LIKELY(position_[0] == positions[0]) &&
                          (ROPEKIT_LIKELY(axes == 1) || std::memcmp(position_, positions, sizeof position_) == 0);
@@ -34,7 +43,22 @@ class GgmlMemo {
     return {row_, nullptr, half_row_bytes<Real>(rows_.pairs), 0, 1, false};
   }
 
+  // The run of up to `tokens` rows from `position`, which is the same on every axis. It is valid until the next one.
+  Run run_from(Index position, Index tokens) {
+    const Index row_bytes = rows_.row_bytes(), first = position & (fine_count_ - 1), coarse = position - first;
+    tokens = smaller(tokens, fine_count_ - first);
+    if (coarse != coarse_position_) write_row(coarse, coarse_);
+    coarse_position_ = coarse;
+    for (Index fine = first; fine < first + tokens; ++fine) {
+      if ((fine_made_ >> fine & 1) == 0) write_row(fine, fine_ + fine * row_bytes);
+      fine_made_ |= 1U << fine;
+    }
+    return {fine_ + first * row_bytes, coarse_, row_bytes / 2, row_bytes, tokens, false};
+  }
+
  private:
+  static constexpr Index widest_row = 2 * half_row_bytes<Real>(most_pairs), no_position = INT64_MIN;
+
   ROPEKIT_INLINE bool holds(const GgmlRope& args, Index pairs) const {
     // The numbers up to and including `sections` have no padding between them, and are compared as bits.
     constexpr std::size_t numbers = offsetof(GgmlRope, sections) + sizeof args.sections;
@@ -60,25 +84,57 @@ class GgmlMemo {
     const GgmlFrequencies frequencies(args);
     rows_ = {frequencies.write(0, frequencies.pairs, frequencies_, axis_of_pair_), best_path()};
     args_ = args;
+    coarse_position_ = no_position;
+    fine_made_ = 0;
+    fine_count_ = most_fine_rows;
+    while (fine_count_ * rows_.row_bytes() > size_of<decltype(fine_)>) fine_count_ /= 2;
+    axes_used_ = 1;
+    for (Index j = 0; rows_.axis_of_pair != nullptr && j < rows_.pairs; ++j)
+      axes_used_ = larger(axes_used_, axis_of_pair_[j] + 1);
     if (args.freq_factors == nullptr) return;
     std::memcpy(factors_, args.freq_factors, static_cast<std::size_t>(frequencies.pairs) * sizeof(float));
     args_.freq_factors = factors_;
   }
 
   ROPEKIT_NOINLINE void make_row(const std::int32_t* positions, Index axes) {
-    rows_.write(per_axis(positions, axes, 1), 0, row_);
+    bool all_equal = true;
+    for (Index axis = 1; axis < axes_used_; ++axis) all_equal = all_equal && positions[axis] == positions[0];
+    if (all_equal) {
+      run_job<StoreRows<Real>>(rows_.path, run_from(positions[0], 1), Real{1}, Real{1}, rows_.pairs,
+                               RowPlaces{row_, row_ + rows_.row_bytes() / 2, 0, 1, 0});
+    } else {
+      rows_.write(per_axis(positions, axes_used_, 1), 0, row_);
+    }
     for (Index axis = 0; axis < axes; ++axis) position_[axis] = positions[axis];
     has_row_ = true;
   }
+
+  ROPEKIT_NOINLINE void write_row(Index position, Byte* out) const { rows_.write(SameForAll<Index>{position}, 0, out); }
 
   GgmlRope args_;
   ComputedRows<Real> rows_;
   std::int32_t position_[4] = {};
   bool has_row_ = false;
-  alignas(widest_vector) Byte row_[2 * half_row_bytes<Real>(most_pairs)] = {};
+  alignas(widest_vector) Byte row_[widest_row] = {};
+  alignas(widest_vector) Byte coarse_[widest_row] = {}, fine_[2 * widest_row] = {};
+  Index coarse_position_ = 0, axes_used_ = 0;
+  Index fine_count_ = 0;         // A power of two. Bits depend on it, so only the width may.
+  std::uint32_t fine_made_ = 0;  // A bit for each fine row.
   float factors_[most_pairs] = {};
   double frequencies_[most_pairs] = {};
   std::uint8_t axis_of_pair_[most_pairs] = {};
+};
+
+// The row source for ggml's op. A span too long for a memo has none, and works every row out.
+template <class Real>
+struct GgmlRows : ComputedRows<Real> {
+  static constexpr bool takes_fractions = false, may_look_up = true;
+  static constexpr Index longest_run = GgmlMemo<Real>::most_fine_rows;
+
+  GgmlMemo<Real>* memo;
+
+  bool looks_up() const { return memo != nullptr; }
+  Run look_up(Index position, Index tokens, int /*step*/) const { return memo->run_from(position, tokens); }
 };
 
 }  // namespace detail

@@ -31,6 +31,8 @@ class Table {
  public:
   using Real = RealType;
   static constexpr bool takes_fractions = false, is_rotation = true, may_look_up = true;
+  // A constant, because the bits of a result depend on it.
+  static constexpr Index fine_rows = 1024, longest_run = fine_rows;
   template <class Positions>
   static constexpr bool writes = is_a<PerAxis, Positions>;
 
@@ -112,8 +114,6 @@ class Table {
     }
   };
 
-  // A constant, because the bits of a result depend on it.
-  static constexpr Index fine_rows = 1024;
   static Index fine_count(Index max_position) { return smaller(max_position, fine_rows); }
   static Index coarse_count(Index max_position) { return (max_position + fine_rows - 1) / fine_rows; }
 

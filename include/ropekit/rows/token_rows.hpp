@@ -9,6 +9,7 @@
 //   row_bytes()              the room that one row takes in scratch space
 //   may_look_up, looks_up()  whether rows can lie ready in memory, and whether they do
 //   look_up(position, tokens, step)   the run of up to `tokens` rows from `position`, whose positions rise by `step`
+//   longest_run              the most tokens in such a run; needed only where positions may have several axes
 //   writes<Positions>        whether a row may have to be made, which `write(positions, token, out)` then does
 //
 // One that is no rotation reads the caller's memory, and also has `per_element` and `all_arrays`.
@@ -165,6 +166,7 @@ struct TokenRows {
   // How many tokens from `index` on go up by `step`, on every axis.
   ROPEKIT_INLINE Index stretch([[maybe_unused]] Index index, Index most) const {
     if constexpr (is_a<PerAxis, Positions>) {
+      most = smaller(most, Source::longest_run);
       for (int axis = 0; axis < positions.axes; ++axis) {
         most = stretch_length<step>(positions.data + axis * positions.axis_stride + index, most);
       }
