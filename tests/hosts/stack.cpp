@@ -49,7 +49,7 @@ auto large_copy(bool to_heads_first) {
   constexpr Index wide = 205, elements = wide * seq * 512;
   static std::vector<Real> large(2 * elements + 32);
   Real* to = large.data() + elements;
-  if (reinterpret_cast<std::uintptr_t>(to) % 64 == 0) to += 16 / sizeof(Real);
+  if (reinterpret_cast<std::uintptr_t>(to) % 64 == 0) to += std::is_same_v<Real, float> ? 4 : 2;  // 16 bytes.
   return fused(tokens_first(large.data(), seq, wide, 512),
                into(to_heads_first ? heads_first(to, wide, seq, 512) : tokens_first(to, seq, wide, 512)), Scale{2});
 }
