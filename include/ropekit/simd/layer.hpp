@@ -66,7 +66,8 @@ struct Tuning {
   // If not 0, a row too long for the registers may wait on the stack and be used this many steps at a time, a power of
   // two. Each head is then still read once and in order.
   Index repeated_steps = 0;
-  // A copy from tokens first to heads first is quickest in the order of its source, with no lockstep.
+  // A copy from tokens first to heads first is quickest in the order of its source, with no lockstep. Such a processor
+  // is also slow to stream narrow heads to heads first.
   bool transposes_in_order = false;
   // Repeats may store past the caches themselves, which is quicker than copying from a stage.
   bool streams_as_it_turns = false;
