@@ -42,7 +42,7 @@ bool check_reach(Status& status, const char* name, const View<T>& view) {
 }
 
 template <class T>
-ROPEKIT_NOINLINE bool check_any_strides(Status& status, const char* name, View<T> view) {
+ROPEKIT_COLD bool check_any_strides(Status& status, const char* name, View<T> view) {
   if (!check_reach(status, name, view)) return false;
   const Dimension a(view.batch, view.batch_stride), b(view.heads, view.head_stride), c(view.seq, view.seq_stride);
   const auto head = static_cast<std::uint64_t>(view.head_dim);
