@@ -44,7 +44,7 @@ struct Turner {
     RowStart only;
     describe(job, run, from, to, prefetch_bytes);
     give_rows(job, only, run, as_heads(run, from, to, count));
-    loops.for_run(run, job.count.heads)(&job, 0);
+    loops.for_run(run)(&job, 0);
   }
 
   // The same from a block format to floats, where `reads_blocks` allows it.
@@ -73,7 +73,7 @@ struct Turner {
     describe(job, run, from, to, piece.prefetch_bytes);
     job.weights = weights;
     const Loops<Real>& loops = loops_of<From, To, Form>();
-    Pass<Real>* const loop = loops.for_run(run, count.heads);
+    Pass<Real>* const loop = loops.for_run(run);
     for_each_chunk({0, 0, count.tokens, 0, count.heads}, piece, [&](const Chunk& chunk) ROPEKIT_LAMBDA {
       job.from.data = from.at(chunk.token, chunk.head);
       job.to.data = to.at(chunk.token, chunk.head);

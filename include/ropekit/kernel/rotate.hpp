@@ -3,6 +3,7 @@
 
 #include "blocks.hpp"
 #include "loop.hpp"
+#include "order.hpp"
 #include "padded.hpp"
 
 ROPEKIT_NAMESPACE_BEGIN
@@ -66,12 +67,10 @@ template <class Real>
 struct Loops {
   Pass<Real>* any;
   // These need rows whose `to_sin` is `half_row_bytes`.
-  Pass<Real>* with_coarse[2];  // For one or two heads, and for more.
-  TokenLoop<Real>* token;      // Null for most spans.
+  Pass<Real>* with_coarse;
+  TokenLoop<Real>* token;  // Null for most spans.
 
-  ROPEKIT_INLINE Pass<Real>* for_run(const Run& run, Index heads) const {
-    return run.coarse != nullptr ? with_coarse[heads > 2 ? 1 : 0] : any;
-  }
+  ROPEKIT_INLINE Pass<Real>* for_run(const Run& run) const { return run.coarse != nullptr ? with_coarse : any; }
 };
 
 // Spans of 32, 64 and 128 pairs have loops of their own. A path has a slot for each, after one for all other spans.
@@ -117,18 +116,12 @@ struct Rotator {
     return Loop::pairs_from(*job, first);
   }
 
-  // Several passes skip through memory. Narrow vectors feel that only in a tensor that is large enough to be
-  // prefetched, and wider ones in any more than a decode step's heads.
+  // For a whole span of eight steps. One pass reads it in order too, which a copy of several heads needs more than it
+  // needs the registers.
   template <class L>
-  ROPEKIT_INLINE static bool gains_from_order(const Rotation<Real>& job) {
-    const Index heads = (job.starts_end - job.starts) * job.count.tokens * job.count.heads;
-    return job.prefetch_bytes != 0 || (L::tuning.vector_bytes > 16 && heads > 32);
-  }
-
-  // A row on the stack costs each token the same, while reading out of order costs more with each head, and most from
-  // beyond the second-level cache.
-  ROPEKIT_INLINE static bool gains_from_stretches(const Rotation<Real>& job) {
-    return job.count.heads <= (job.prefetch_bytes == 0 ? 8 : 1);
+  ROPEKIT_NOINLINE static void cover_eight(const Rotation<Real>* job, Index first) {
+    const bool halves = copies(*job) ? job->count.heads <= 2 : gains_from_stretches<L, From>(*job);
+    halves ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
   }
 
   // For a span shorter than the vectors of L.
@@ -169,11 +162,11 @@ struct Rotator {
       }
       const auto fits = [&](Index steps) { return left == steps * lanes || left >= (steps + 1) * lanes; };
       if constexpr (has_stretches<L>) {
-        if (left % (4 * lanes) == 0 && left > 8 * lanes && gains_from_stretches(*job))
+        if (left % (4 * lanes) == 0 && left > 8 * lanes && gains_from_stretches<L, From>(*job))
           return void(pass<L, 4, Fit::Stretches>(job, first));
       }
       if constexpr (constexpr Index steps = L::tuning.repeated_steps; steps != 0) {
-        if (left > 8 * lanes && left % (steps * lanes) == 0 && gains_from_order<L>(*job)) {
+        if (left > 8 * lanes && left % (steps * lanes) == 0 && gains_from_repeats<L, From>(*job)) {
           first += pass<L, steps, Fit::Repeating>(job, first);
           continue;
         }
@@ -193,14 +186,12 @@ struct Rotator {
   static constexpr void fill_slot(LoopTable<Real>& table, Path path) {
     constexpr Index steps = Pairs / lanes_of<L, Real>;
     Loops<Real>& slot = table.at[loop_slot(path, Pairs)];
-    slot = {cover<L>, {cover<L>, cover<L>}, nullptr};
+    slot = {cover<L>, cover<L>, nullptr};
     if constexpr (steps > 0 && steps <= most_steps<L> && Form != RowForm::PerElement && L::path != Path::Portable) {
       if constexpr (steps == 8 && has_stretches<L>) {
-        slot.with_coarse[0] = L::template enter<RotationLoop<L, From, To, Kind, Form, 4, Fit::Halves>>;
-        slot.with_coarse[1] = L::template enter<RotationLoop<L, From, To, Kind, Form, 8, Fit::InLine>>;
+        slot.with_coarse = cover_eight<L>;
       } else if constexpr (steps <= 4 || L::registers == 16) {  // Elsewhere it gains too little for its code.
-        slot.with_coarse[0] = slot.with_coarse[1] =
-            L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
+        slot.with_coarse = L::template enter<RotationLoop<L, From, To, Kind, Form, steps, Fit::WholeSpan>>;
       }
       if constexpr (Form == RowForm::PerPair) slot.token = L::template enter<RotateToken<From, To, Kind, steps>>;
     }
