@@ -239,19 +239,25 @@ TEST_CASE("Q and K that adjoin keep their own scales") {
   CHECK(same_bits(together, apart));
 }
 
-TEMPLATE_TEST_CASE("wide heads that are prefetched have the same bits as each token alone", "", float, bfloat16) {
-  const Index width = GENERATE(128, 192, 256, 320, 576), heads = 3;
-  const Index seq = detail::near_bytes / (heads * width * Index{sizeof(TestType)}) + 1;
+TEMPLATE_TEST_CASE("wide heads have the same bits as each token alone, in whichever cache they fit", "", float,
+                   bfloat16) {
+  const Index width = GENERATE(128, 192, 256, 320, 576);
+  const auto [heads, bytes] = GENERATE(table<Index, Index>(
+      {{3, detail::near_bytes}, {12, detail::small_bytes}, {12, detail::close_bytes}, {40, detail::small_bytes}}));
+  const Index seq = bytes / (heads * width * Index{sizeof(TestType)}) + 2;
   const auto input = Random(3).values<TestType>(seq * heads * width);
   for (const Path path : supported_paths()) {
     for (const RopeKind kind : both_kinds) {
-      CAPTURE(width, name(path), kind);
+      CAPTURE(width, heads, seq, name(path), kind);
       const RotaryEmbedding<TestType> rope(config_of(width, kind, seq + 9, path));
-      auto whole = input, alone = input;
-      rope.apply(tokens_first(whole, seq, heads, width), starting_at(9), Scale{2});
+      const auto view = [&, count = heads](auto& values) { return tokens_first(values, seq, count, width); };
+      auto whole = input, alone = input, copied = input;
+      rope.apply(view(whole), starting_at(9), Scale{2});
+      rope.apply(view(input), into(view(copied)), starting_at(9), Scale{2});
       for (Index token = 0; token < seq; ++token)
-        rope.apply(tokens_first(alone, seq, heads, width).slice_tokens(token, 1), starting_at(9 + token), Scale{2});
+        rope.apply(view(alone).slice_tokens(token, 1), starting_at(9 + token), Scale{2});
       CHECK(same_bits(whole, alone));
+      CHECK(same_bits(copied, alone));
     }
   }
 }
