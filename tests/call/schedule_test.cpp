@@ -143,9 +143,26 @@ TEST_CASE(
   CHECK(plan(near_bytes, 32, true, true) == std::vector<Index>{128, 16, 0});
   CHECK(plan(2 * near_bytes, 32, true, true) == std::vector<Index>{128, 6, 0});
   CHECK(plan(2 * near_bytes, 8, true, true) == std::vector<Index>{128, 8, 0});
-  CHECK(plan(2 * near_bytes, 32, false, true) == std::vector<Index>{32, 8, 0});
+  CHECK(plan(2 * near_bytes, 32, false, true) == std::vector<Index>{32, 32, 0});
   CHECK(plan(2 * near_bytes, 32, true, false) == std::vector<Index>{32, 8, 512});
-  CHECK(plan(2 * streaming_bytes, 32, true, true) == std::vector<Index>{32, 8, 512});
+  CHECK(plan(2 * streaming_bytes, 32, true, true) == std::vector<Index>{512, 4, 1024});
+}
+
+TEST_CASE("heads that crowd one set of the cache go fewer at a time, and fewest in a copy of floats") {
+  Tuning follows = with_many_streams;
+  follows.follows_heads = true;
+  const auto heads = [&](Index bytes, bool copies, bool widens, bool crowds_cache) {
+    Workload work{bytes / (32 * 256), 32, 256, 256, true, true, copies, true, true};
+    work.widens = widens;
+    work.crowds_cache = crowds_cache;
+    return plan_for(work, follows).heads;
+  };
+  const Index bytes = GENERATE(near_bytes / 2, 2 * near_bytes);
+  CHECK(heads(bytes, true, false, true) == 2);
+  CHECK(heads(bytes, true, true, true) == 4);
+  CHECK(heads(bytes, false, false, true) == 4);
+  CHECK(heads(bytes, false, true, true) >= 6);
+  CHECK(heads(bytes, true, false, false) >= 6);
 }
 
 TEST_CASE("in the second-level cache, only the widest vectors prefetch for a simple copy") {
@@ -207,19 +224,27 @@ TEST_CASE("a processor that transposes in order streams to heads first only wher
   CHECK(route(in_order, 256, true, false) == Streaming::Directly);
   CHECK(route(in_order, 256, true, true) == Streaming::No);
   CHECK(route(tuning, 128, true, false) == Streaming::Directly);
+
+  Workload halves{streaming_bytes / 8 / 256, 8, 256, 256, true, true, true};
+  halves.written_head_bytes = 256;
+  halves.widens = true;
+  CHECK(streaming_for(halves, in_order, true) == Streaming::Directly);
+  halves.splits_lines = true;
+  CHECK(streaming_for(halves, in_order, true) == Streaming::No);
 }
 
-TEST_CASE("such a processor takes fewer heads where many would lose lines, and no more than it can hold lines for") {
+TEST_CASE(
+    "such a processor takes fewer heads where many would crowd the cache, and no more than it can hold lines for") {
   Tuning in_order = with_many_streams;
   in_order.transposes_in_order = true;
-  const auto heads = [&](Index bytes, Index count, bool loses_lines, Streaming streaming) {
-    Workload work{bytes / count / 256, count, 256, count * 256, false, true, true, true, true, 64, 256};
-    work.loses_lines = loses_lines;
+  const auto heads = [&](Index bytes, Index count, bool crowds_cache, Streaming streaming) {
+    Workload work{bytes / count / 256, count, 256, count * 256, false, true, true, true, true, 256};
+    work.crowds_cache = crowds_cache;
     return plan_for(work, in_order, streaming).heads;
   };
   CHECK(heads(near_bytes, 32, false, Streaming::No) == 32);
-  CHECK(heads(near_bytes, 32, true, Streaming::No) == 8);
-  CHECK(heads(near_bytes, 12, true, Streaming::No) == 12);
+  CHECK(heads(near_bytes, 32, true, Streaming::No) == 6);
+  CHECK(heads(near_bytes, 4, true, Streaming::No) == 4);
   CHECK(heads(streaming_bytes, 32, true, Streaming::FromStage) == 32);
   CHECK(heads(streaming_bytes, 64, true, Streaming::Directly) == most_held_lines);
 }

@@ -106,7 +106,8 @@ struct Call {
   // Order does not matter among a few tokens, nor in a batch item that fits the first-level cache.
   ROPEKIT_INLINE bool needs_no_plan() const {
     const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
-    return (q.source.batch == 1 && q.source.seq <= few_tokens) ||
+    const Index few = q.source.head_stride > q.source.seq_stride ? least_lockstep_tokens - 1 : few_tokens;
+    return (q.source.batch == 1 && q.source.seq <= few) ||
            magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes)) <= small_bytes;
   }
 

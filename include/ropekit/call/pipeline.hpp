@@ -63,7 +63,7 @@ struct Pipeline {
     const auto& source = operand.source;
     Workload work{source.batch * source.seq, heads, source.head_dim * size_of<Real>, 0, false, false,
                   !Operand::in_place};
-    work.head_dim = source.head_dim;
+    work.widens = sizeof(From) < sizeof(Real);
     work.is_simple = std::is_same_v<From, To> && source.head_dim == 2 * geometry.pairs;
     work.is_brief = work.is_simple && !Operand::stages && source.head_dim * size_of<Real> <= 768;
     if constexpr (!Operand::custom_source) {
@@ -75,8 +75,8 @@ struct Pipeline {
       work.writes_heads_first = has_heads_first(operand.written());
       work.written_head_bytes = bytes_in<To>(source.head_dim);
       work.rounds_slowly = is_one_of<To, bfloat16, float8_e4m3> && tuning.vector_bytes < widest_vector;
-      work.loses_lines =
-          into_line(bytes_of(operand.written().data)) != 0 && bytes_in<To>(operand.written().head_stride) % 2048 == 0;
+      work.crowds_cache = bytes_in<To>(operand.written().head_stride) % 2048 == 0;
+      work.splits_lines = into_line(bytes_of(operand.written().data)) != 0;
     }
     if constexpr (may_stream) streaming = Streamer<Pipeline>::choose(*this, work, tuning);
     plan = plan_for(work, tuning, streaming);
@@ -158,7 +158,8 @@ struct Pipeline {
 
   template <class T>
   ROPEKIT_INLINE static bool has_heads_first(const View<T>& view) {
-    return !Operand::across_heads && view.seq > 8 && magnitude(view.seq_stride) < magnitude(view.head_stride);
+    return !Operand::across_heads && view.seq >= least_lockstep_tokens &&
+           magnitude(view.seq_stride) < magnitude(view.head_stride);
   }
 
   // Calls `visit(chunk, batch, token)` on tokens that stay neighbours in the destination, with where the first goes.

@@ -62,11 +62,11 @@ struct Workload {
   bool copies;             // The destination is not the source.
   bool is_simple = false;  // Whole heads turn, and keep their type.
   bool is_brief = false;   // Each takes so few instructions that the processor can read ahead of them.
-  Index head_dim = 0, written_head_bytes = 0;
+  Index written_head_bytes = 0;
   bool rounds_slowly = false;  // Rounding to the destination's type takes about as long as memory does.
-  // The destination's tokens meet within cache lines, and its heads all fall into the same few sets of the cache. Many
-  // heads then push a line out before the next token has filled it.
-  bool loses_lines = false;
+  bool widens = false;         // Elements are converted as they are read, so arithmetic counts for more beside memory.
+  bool splits_lines = false;   // The destination's tokens meet within cache lines.
+  bool crowds_cache = false;   // Its heads all fall into the same few sets of the first-level cache.
 };
 
 // How a destination is written past the caches. `Directly` means by the rotation's own stores.
@@ -80,6 +80,9 @@ struct Plan {
 // Up to `small_bytes` a call fits the first-level cache, where order does not matter. Up to `near_bytes` it fits the
 // second, where prefetching gains only for a copy. From `streaming_bytes` a tensor fits none.
 inline constexpr Index small_bytes = 32 << 10, near_bytes = 768 << 10, streaming_bytes = 16 << 20;
+
+// With fewer tokens, a tensor with heads first does as well in the order of tokens first.
+inline constexpr Index least_lockstep_tokens = 8;
 
 ROPEKIT_INLINE bool streams(const Workload& work) {
   return work.tokens * work.heads * work.head_bytes >= streaming_bytes;
@@ -99,8 +102,11 @@ ROPEKIT_INLINE bool walks_memory(const Workload& work) {
 // format gains only by the direct route, and where enough heads share each row.
 ROPEKIT_INLINE Streaming streaming_for(const Workload& work, const Tuning& tuning, bool may_go_directly) {
   // Streaming stores are slow to go from one head's memory to another's, so narrow heads are better off without them.
+  // Holding their lines takes time that conversions do not leave.
+  const Index least_bytes = work.widens && work.splits_lines ? 512 : 256;
   if (tuning.transposes_in_order && work.writes_heads_first && work.heads > 1 &&
-      (work.reads_heads_first ? work.written_head_bytes < 256 || work.rounds_slowly : work.written_head_bytes <= 128))
+      (work.reads_heads_first ? work.written_head_bytes < least_bytes || work.rounds_slowly
+                              : work.written_head_bytes <= 128))
     return Streaming::No;
   if (may_go_directly && (!work.rounds_slowly || work.heads > 2)) return Streaming::Directly;
   const bool scatters = work.reads_heads_first && !work.writes_heads_first;
@@ -142,23 +148,30 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
           is_far ? walk.prefetch_bytes : 0};
 }
 
-// Heads first for a processor that follows the heads by itself. Their strides are often powers of two, so beyond the
-// second-level cache more than six crowd the rows out of a set of the first. Up to eight still do best in one group.
-ROPEKIT_INLINE Plan unprefetched_plan(const Workload& work, Index bytes) {
-  if (bytes <= near_bytes) return {128, smaller(work.heads, work.copies ? 16 : 8), 0};
-  if (!work.writes_heads_first) return {32, smaller(work.heads, 8), 0};
+// From heads first within the caches, for a processor that follows the heads by itself. A set of its first-level cache
+// has eight lines, for the rows and for each head's source and destination. So heads that crowd it go a few at a time.
+ROPEKIT_INLINE Plan following_plan(const Workload& work, Index bytes) {
+  if (!work.writes_heads_first) return {32, smaller(work.heads, work.rounds_slowly ? 8 : 64), 0};
+  const Index few = work.widens ? 4 : 2;
+  if (work.crowds_cache && work.copies) return {128, smaller(work.heads, few), 0};
+  if (bytes <= near_bytes) return {128, smaller(work.heads, work.crowds_cache ? 2 * few : (work.copies ? 16 : 8)), 0};
+  if (work.crowds_cache && !work.widens && work.head_bytes < 512) return {128, smaller(work.heads, 4), 512};
   return {128, work.heads <= 8 ? work.heads : 6, 0};
 }
 
-// From tokens first to heads first, for a processor that does best in the order of the source. Many narrow heads go a
-// few at a time, if they would lose lines or be written in stretches too short for memory.
+// From tokens first to heads first, for a processor that does best in the order of the source. Narrow heads go a few
+// at a time, if they would crowd the cache or be written in stretches too short for memory.
 ROPEKIT_INLINE Plan transposing_plan(const Workload& work, const Tuning& tuning, Streaming streaming, Index bytes) {
   const Index heads = smaller(work.heads, 64);
   if (streaming == Streaming::Directly) return {128, smaller(work.heads, most_held_lines), 2048};
   if (streaming == Streaming::FromStage) return {8, heads, wrapping_product(8, work.token_bytes)};
-  if (work.heads > 12 && streams(work) && work.head_bytes < 512) return lockstep_plan(work, tuning.streaming, bytes);
-  if (work.heads > 12 && work.loses_lines && work.head_dim < 96 && work.is_brief && !work.rounds_slowly)
-    return {4, 8, tuning.cached.prefetch_bytes};
+  if (streams(work)) {
+    if (work.heads > 12 && work.head_bytes < 512)
+      return work.rounds_slowly ? lockstep_plan(work, tuning.streaming, bytes) : Plan{64, 4, 512};
+  } else if (work.crowds_cache && work.is_brief && !work.rounds_slowly) {
+    if (!work.widens && work.head_bytes < 512) return {32, smaller(heads, 6), 0};
+    if (work.head_bytes <= 128) return {8, smaller(heads, 8), 512};
+  }
   return {32, heads, tuning.cached.prefetch_bytes};
 }
 
@@ -173,8 +186,11 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning, Streami
     return {work.tokens, work.heads, prefetches ? walk.prefetch_bytes : 0};
   if (work.copies && !work.reads_heads_first && tuning.transposes_in_order)
     return transposing_plan(work, tuning, streaming, bytes);
-  if (tuning.follows_heads && work.is_brief && work.reads_heads_first && !walks_memory(work))
-    return unprefetched_plan(work, bytes);
+  if (tuning.follows_heads && work.reads_heads_first) {
+    // Two wide heads, as lockstep would take, have too little to share each row.
+    if (work.is_simple && walks_memory(work) && work.head_bytes >= 512) return {512, smaller(work.heads, 4), 1024};
+    if (work.is_brief && !walks_memory(work)) return following_plan(work, bytes);
+  }
   return lockstep_plan(work, walk, bytes);
 }
 

@@ -71,7 +71,7 @@ struct Tuning {
   bool transposes_in_order = false;
   // Repeats may store past the caches themselves, which is quicker than copying from a stage.
   bool streams_as_it_turns = false;
-  // Within the caches the processor follows several heads by itself, and prefetching only gets in its way.
+  // Within the caches the processor follows several heads by itself, and prefetching mostly gets in its way.
   bool follows_heads = false;
 };
 
