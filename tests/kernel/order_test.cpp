@@ -28,8 +28,9 @@ struct Job : detail::Rotation<float> {
 
 }  // namespace
 
-TEST_CASE("many heads go a stretch at a time only if they adjoin, and are close at hand") {
+TEST_CASE("many heads go a stretch at a time only if they spread over the cache, and are close at hand") {
   CHECK(Job(16, 4, head_bytes, false).takes_stretches());
+  CHECK(Job(16, 4, 5 * head_bytes, false).takes_stretches());
   CHECK(!Job(16, 4, 4 * head_bytes, false).takes_stretches());
   CHECK(!Job(16, 4, -4 * head_bytes, false).takes_stretches());
   CHECK(!Job(16, 4, head_bytes, true).takes_stretches());

@@ -31,13 +31,13 @@ ROPEKIT_INLINE bool gains_from_repeats(const Rotation<Real>& job) {
   return copies(job) && footprint<From>(job) > close_bytes;
 }
 
-// Stretches come back to each of a token's heads, so those must stay in the first-level cache. Heads that lie far apart
-// often fall into the same few sets of it.
+// Stretches come back to each of a token's heads, so those must stay in the first-level cache. Heads that lie a
+// multiple of 2^n bytes apart share its sets as if each were that long, up to a page.
 template <class From, class Real>
 ROPEKIT_NOINLINE bool suits_stretches(const Rotation<Real>& job) {
-  const Index heads = job.count.heads;
-  const auto token_bytes = static_cast<std::uint64_t>(heads * larger(job.from.head_stride, job.to.head_stride));
-  if (token_bytes > (copies(job) ? 8U : 24U) << 10) return false;
+  const Index heads = job.count.heads, from = job.from.head_stride | 4096, to = job.to.head_stride | 4096;
+  const Index head_bytes = larger(larger(from & -from, to & -to), 2 * job.pairs * size_of<From>);
+  if (heads * head_bytes > (copies(job) ? 8 : 20) << 10) return false;
   return (heads <= 8 && !copies(job)) || footprint<From>(job) <= close_bytes;
 }
 
