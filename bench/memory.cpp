@@ -22,7 +22,8 @@ void race_cold(Race& race, const Workload& work) {
 template <class T>
 void race_layouts(Race& race, const Workload& work, std::size_t skew) {
   const ropekit::RotaryEmbedding<T, split> rope(config_of(work));
-  const Buffer x(work.type, work.elements(), skew), y(work.type, work.elements(), half_page + skew);
+  // Two large blocks from malloc start at the same place in a page, and so meet in the same sets of the cache.
+  const Buffer x(work.type, work.elements(), skew), y(work.type, work.elements(), skew == 0 ? half_page : skew);
   for (const bool from_tokens : {true, false}) {
     const std::string source = from_tokens ? "tokens" : "heads";
     const Tensor from = work.tensor(x.data(), from_tokens);
@@ -102,6 +103,10 @@ void add_type(Type type) {
 [[maybe_unused]] const bool added = [] {
   add_type<float>(Type::F32);
   add_type<ropekit::bfloat16>(Type::BF16);
+  for (const Workload& work :
+       {Workload{Type::F16, 64, 512, 64}, Workload{Type::F16, 32, 512, 128}, Workload{Type::F16, 32, 4096, 128}}) {
+    add_race("layout/f16/" + work.name(), [=](Race& race) { race_layouts<ropekit::float16>(race, work, 16); });
+  }
   const Workload work{Type::F32, 32, 512, 128};
   add_race("threads/tokens/" + work.name(), [=](Race& race) { race_threads(race, work, true); });
   add_race("threads/heads/" + work.name(), [=](Race& race) { race_threads(race, work, false); });

@@ -71,6 +71,7 @@ def layout_costs(label: str, tokens_first: str, layout: str) -> list[Row]:
     return [
         Row(label, "layout/(within|beyond)/", tokens_first, layout, is_cost=True),
         Row("... from `malloc`", "layout/malloc/", tokens_first, layout, is_cost=True),
+        Row("... and in f16", "layout/f16/", tokens_first, layout, is_cost=True),
     ]
 
 
