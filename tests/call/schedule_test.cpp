@@ -144,15 +144,16 @@ TEST_CASE(
   CHECK(plan(2 * near_bytes, 32, true, true) == std::vector<Index>{128, 6, 0});
   CHECK(plan(2 * near_bytes, 8, true, true) == std::vector<Index>{128, 8, 0});
   CHECK(plan(2 * near_bytes, 32, false, true) == std::vector<Index>{32, 32, 0});
-  CHECK(plan(2 * near_bytes, 32, true, false) == std::vector<Index>{32, 8, 512});
+  CHECK(plan(2 * near_bytes, 32, true, false) == std::vector<Index>{128, 6, 512});
   CHECK(plan(2 * streaming_bytes, 32, true, true) == std::vector<Index>{512, 4, 1024});
 }
 
 TEST_CASE("heads that crowd one set of the cache go fewer at a time, and fewest in a copy of floats") {
   Tuning follows = with_many_streams;
   follows.follows_heads = true;
-  const auto heads = [&](Index bytes, bool copies, bool widens, bool crowds_cache) {
+  const auto heads = [&](Index bytes, bool copies, bool widens, bool crowds_cache, bool only_turns = true) {
     Workload work{bytes / (32 * 256), 32, 256, 256, true, true, copies, true, true};
+    work.only_turns = only_turns;
     work.widens = widens;
     work.crowds_cache = crowds_cache;
     return plan_for(work, follows).heads;
@@ -163,6 +164,8 @@ TEST_CASE("heads that crowd one set of the cache go fewer at a time, and fewest 
   CHECK(heads(bytes, false, false, true) == 4);
   CHECK(heads(bytes, false, true, true) >= 6);
   CHECK(heads(bytes, true, false, false) >= 6);
+  CHECK(heads(bytes, true, false, true, false) == 4);
+  CHECK(heads(bytes, false, true, true, false) == 4);
 }
 
 TEST_CASE("in the second-level cache, only the widest vectors prefetch for a simple copy") {
@@ -239,6 +242,7 @@ TEST_CASE(
   in_order.transposes_in_order = true;
   const auto heads = [&](Index bytes, Index count, bool crowds_cache, Streaming streaming) {
     Workload work{bytes / count / 256, count, 256, count * 256, false, true, true, true, true, 256};
+    work.only_turns = true;
     work.crowds_cache = crowds_cache;
     return plan_for(work, in_order, streaming).heads;
   };

@@ -65,7 +65,8 @@ struct Pipeline {
                   !Operand::in_place};
     work.widens = sizeof(From) < sizeof(Real);
     work.is_simple = std::is_same_v<From, To> && source.head_dim == 2 * geometry.pairs;
-    work.is_brief = work.is_simple && !Operand::stages && source.head_dim * size_of<Real> <= 768;
+    work.is_brief = source.head_dim == 2 * geometry.pairs && source.head_dim * size_of<Real> <= 768;
+    work.only_turns = work.is_simple && !Operand::stages;
     if constexpr (!Operand::custom_source) {
       work.head_bytes = bytes_in<From>(source.head_dim);
       work.token_bytes = bytes_in<From>(source.seq_stride);

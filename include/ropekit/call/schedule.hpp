@@ -61,10 +61,11 @@ struct Workload {
   bool reads_heads_first, writes_heads_first;
   bool copies;             // The destination is not the source.
   bool is_simple = false;  // Whole heads turn, and keep their type.
-  bool is_brief = false;   // Each takes so few instructions that the processor can read ahead of them.
+  bool is_brief = false;   // Whole heads turn, in so few instructions that the processor can read ahead of them.
   Index written_head_bytes = 0;
   bool rounds_slowly = false;  // Rounding to the destination's type takes about as long as memory does.
   bool widens = false;         // Elements are converted as they are read, so arithmetic counts for more beside memory.
+  bool only_turns = false;     // It is simple, and has no step besides the rotation.
   bool splits_lines = false;   // The destination's tokens meet within cache lines.
   bool crowds_cache = false;   // Its heads all fall into the same few sets of the first-level cache.
 };
@@ -151,12 +152,17 @@ ROPEKIT_INLINE Plan lockstep_plan(const Workload& work, const Tuning::Walk& walk
 // From heads first within the caches, for a processor that follows the heads by itself. A set of its first-level cache
 // has eight lines, for the rows and for each head's source and destination. So heads that crowd it go a few at a time.
 ROPEKIT_INLINE Plan following_plan(const Workload& work, Index bytes) {
-  if (!work.writes_heads_first) return {32, smaller(work.heads, work.rounds_slowly ? 8 : 64), 0};
-  const Index few = work.widens ? 4 : 2;
-  if (work.crowds_cache && work.copies) return {128, smaller(work.heads, few), 0};
-  if (bytes <= near_bytes) return {128, smaller(work.heads, work.crowds_cache ? 2 * few : (work.copies ? 16 : 8)), 0};
-  if (work.crowds_cache && !work.widens && work.head_bytes < 512) return {128, smaller(work.heads, 4), 512};
-  return {128, work.heads <= 8 ? work.heads : 6, 0};
+  const bool is_near = bytes <= near_bytes;
+  const Index ahead = is_near || work.is_brief ? 0 : 512;
+  if (!work.writes_heads_first) return {32, smaller(work.heads, work.rounds_slowly ? 8 : 64), ahead};
+  if (work.crowds_cache) {
+    const Index few = smaller(work.heads, 4);
+    if (work.copies) return {128, work.only_turns && !work.widens ? 2 : few, ahead};
+    if (!work.only_turns || (is_near && !work.widens)) return {128, few, ahead};
+    if (!work.widens && work.head_bytes < 512) return {128, few, 512};
+  }
+  if (is_near) return {128, smaller(work.heads, work.copies ? 16 : 8), 0};
+  return {128, work.heads <= 8 ? work.heads : 6, ahead};
 }
 
 // From tokens first to heads first, for a processor that does best in the order of the source. Narrow heads go a few
@@ -168,7 +174,7 @@ ROPEKIT_INLINE Plan transposing_plan(const Workload& work, const Tuning& tuning,
   if (streams(work)) {
     if (work.heads > 12 && work.head_bytes < 512)
       return work.rounds_slowly ? lockstep_plan(work, tuning.streaming, bytes) : Plan{64, 4, 512};
-  } else if (work.crowds_cache && work.is_brief && !work.rounds_slowly) {
+  } else if (work.crowds_cache && work.only_turns && !work.rounds_slowly) {
     if (!work.widens && work.head_bytes < 512) return {32, smaller(heads, 6), 0};
     if (work.head_bytes <= 128) return {8, smaller(heads, 8), 512};
   }
@@ -189,7 +195,7 @@ ROPEKIT_INLINE Plan plan_for(const Workload& work, const Tuning& tuning, Streami
   if (tuning.follows_heads && work.reads_heads_first) {
     // Two wide heads, as lockstep would take, have too little to share each row.
     if (work.is_simple && walks_memory(work) && work.head_bytes >= 512) return {512, smaller(work.heads, 4), 1024};
-    if (work.is_brief && !walks_memory(work)) return following_plan(work, bytes);
+    if (!walks_memory(work)) return following_plan(work, bytes);
   }
   return lockstep_plan(work, walk, bytes);
 }

@@ -51,7 +51,7 @@ struct Portable {
 #ifdef __wasm__  // Each turn of a loop costs more there.
   static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, 8};
 #else
-  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, 4};
+  static constexpr Tuning tuning{sizeof(F32), {4096, 2048}, {2048, 2048}, 4, true, false, true};
 #endif
   // How many vectors fit in registers.
   static constexpr Index registers = 16;
