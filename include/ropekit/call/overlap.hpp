@@ -30,7 +30,7 @@ struct Dimension {
 
 // `view` has positive sizes, and a head_dim within the limit.
 template <class T>
-bool check_reach(Status& status, const char* name, const View<T>& view) {
+ROPEKIT_INLINE bool check_reach(Status& status, const char* name, const View<T>& view) {
   const Dimension a(view.batch, view.batch_stride), b(view.heads, view.head_stride), c(view.seq, view.seq_stride);
   const auto head = static_cast<std::uint64_t>(view.head_dim);
   if (a.overflows() || b.overflows() || c.overflows() ||

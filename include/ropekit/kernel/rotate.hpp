@@ -116,12 +116,12 @@ struct Rotator {
     return Loop::pairs_from(*job, first);
   }
 
-  // For a whole span of eight steps. One pass reads it in order too, which a copy of several heads needs more than it
-  // needs the registers.
+  // For a whole span of eight steps. One pass reads it in order with no repeats, which costs little enough that even a
+  // copy of three or four heads gains.
   template <class L>
   ROPEKIT_NOINLINE static void cover_eight(const Rotation<Real>* job, Index first) {
-    const bool halves = copies(*job) ? job->count.heads <= 2 : gains_from_stretches<L, From>(*job);
-    halves ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
+    const bool needs_order = job->count.heads > 2 && copies(*job) && gains_from_repeats<L, From>(*job);
+    !needs_order&& gains_from_stretches<L, From>(*job) ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
   }
 
   // For a span shorter than the vectors of L.
