@@ -116,12 +116,13 @@ struct Rotator {
     return Loop::pairs_from(*job, first);
   }
 
-  // For a whole span of eight steps. One pass reads it in order with no repeats, which costs little enough that even a
-  // copy of three or four heads gains.
+  // For a whole span of eight steps. A single pass reads it in order more cheaply than repeats would, so all but the
+  // smallest copies of several heads take that.
   template <class L>
   ROPEKIT_NOINLINE static void cover_eight(const Rotation<Real>* job, Index first) {
     const bool needs_order = job->count.heads > 2 && copies(*job) && gains_from_repeats<L, From>(*job);
-    !needs_order&& gains_from_stretches<L, From>(*job) ? pass<L, 4, Fit::Halves>(job, first) : pass<L, 8>(job, first);
+    if (needs_order || !gains_from_stretches<L, From>(*job)) return void(pass<L, 8>(job, first));
+    pass<L, 4, Fit::Halves>(job, first);
   }
 
   // For a span shorter than the vectors of L.
