@@ -168,6 +168,12 @@ TEST_CASE("heads that crowd one set of the cache go fewer at a time, and fewest 
   CHECK(heads(bytes, false, true, true, false) == 4);
 }
 
+TEST_CASE("heads that take several passes fit the first-level cache, together with their destination") {
+  const auto bytes = [](bool copies) { return 512 * room_for_passes({64, 8, 512, 4096, false, false, copies}); };
+  CHECK(bytes(false) == small_bytes);
+  CHECK(2 * bytes(true) == small_bytes);
+}
+
 TEST_CASE("in the second-level cache, only the widest vectors prefetch for a simple copy") {
   const auto prefetches = [](Index vector_bytes, bool is_simple) {
     const Tuning layer{vector_bytes, tuning.cached, tuning.streaming};

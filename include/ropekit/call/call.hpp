@@ -103,12 +103,12 @@ struct Call {
  private:
   ROPEKIT_INLINE bool is_one_item() const { return q.source.batch == 1 && q.source.heads > 0 && part.count == 1; }
 
-  // Order does not matter among a few tokens, nor in a batch item that fits the first-level cache.
+  // Order does not matter in a batch item that fits the first-level cache, nor among a few tokens in the second.
   ROPEKIT_INLINE bool needs_no_plan() const {
     const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
     const Index few = q.source.head_stride > q.source.seq_stride ? least_lockstep_tokens - 1 : few_tokens;
-    return (q.source.batch == 1 && q.source.seq <= few) ||
-           magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes)) <= small_bytes;
+    const std::uint64_t bytes = magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes));
+    return bytes <= small_bytes || (q.source.batch == 1 && q.source.seq <= few && bytes <= close_bytes);
   }
 
   // For a forward call that has no parts. Much of a short call's time goes in reaching the loop, and more so when an

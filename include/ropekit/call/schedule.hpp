@@ -114,10 +114,10 @@ ROPEKIT_INLINE Streaming streaming_for(const Workload& work, const Tuning& tunin
   return !work.rounds_slowly || scatters ? Streaming::FromStage : Streaming::No;
 }
 
-// How many heads to give a kernel that passes over them more than once. Memory delivers a destination quickly only if
-// it is filled nearly in order.
+// How many heads to give a kernel that passes over them more than once. They and their destination must fit the
+// first-level cache, and memory delivers a destination quickly only if it is filled nearly in order.
 ROPEKIT_INLINE Index room_for_passes(const Workload& work) {
-  return larger((fills_memory(work) ? 4096 : small_bytes) / work.head_bytes, 1);
+  return larger((fills_memory(work) ? 4096 : small_bytes / (work.copies ? 2 : 1)) / work.head_bytes, 1);
 }
 
 // The same plan with chunks of at most `room` heads.
