@@ -106,6 +106,7 @@ struct Call {
   // Order does not matter in a batch item that fits the first-level cache, nor among a few tokens in the second.
   ROPEKIT_INLINE bool needs_no_plan() const {
     const Index head_bytes = geometry.head_dim * size_of<typename Rows::Real> * (Q::in_place ? 1 : 2);
+    // Heads first needs a plan sooner, since its heads soon lie far enough apart to crowd the cache.
     const Index few = q.source.head_stride > q.source.seq_stride ? least_lockstep_tokens - 1 : few_tokens;
     const std::uint64_t bytes = magnitude(wrapping_product(wrapping_product(q.source.seq, heads()), head_bytes));
     return bytes <= small_bytes || (q.source.batch == 1 && q.source.seq <= few && bytes <= close_bytes);

@@ -103,7 +103,7 @@ ROPEKIT_INLINE bool walks_memory(const Workload& work) {
 // format gains only by the direct route, and where enough heads share each row.
 ROPEKIT_INLINE Streaming streaming_for(const Workload& work, const Tuning& tuning, bool may_go_directly) {
   // Streaming stores are slow to go from one head's memory to another's, so narrow heads are better off without them.
-  // Holding their lines takes time that conversions do not leave.
+  // Wider ones are too, if they must both convert their elements and hold back part of a cache line.
   const Index least_bytes = work.widens && work.splits_lines ? 512 : 256;
   if (tuning.transposes_in_order && work.writes_heads_first && work.heads > 1 &&
       (work.reads_heads_first ? work.written_head_bytes < least_bytes || work.rounds_slowly

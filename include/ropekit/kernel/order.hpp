@@ -36,6 +36,7 @@ ROPEKIT_INLINE bool gains_from_repeats(const Rotation<Real>& job) {
 template <class From, class Real>
 ROPEKIT_NOINLINE bool suits_stretches(const Rotation<Real>& job) {
   const Index heads = job.count.heads, from = job.from.head_stride | 4096, to = job.to.head_stride | 4096;
+  // `x & -x` is the largest power of two that divides x.
   const Index head_bytes = larger(larger(from & -from, to & -to), 2 * job.pairs * size_of<From>);
   if (heads * head_bytes > (copies(job) ? 8 : 20) << 10) return false;
   return (heads <= 8 && !copies(job)) || footprint<From>(job) <= close_bytes;
